@@ -1,6 +1,7 @@
 PYTHON ?= python3
 VENV ?= .venv
-JOBS ?= 2
+# One more than the cores of a small machine, because many tests wait.
+JOBS ?= 3
 NEWEST_VERSION := 3.15
 NEWEST ?= python$(NEWEST_VERSION)
 BIN := $(VENV)/bin
@@ -11,8 +12,13 @@ LOCK := $(COMPILE) pyproject.toml --universal --python-version 3.11 --fork-strat
 LOCK_HARNESS := $(COMPILE) --python-version 3.11 --python-platform linux --constraints requirements/dev.txt \
 	--excludes requirements/runtime.txt
 INSTALL_HARNESSES := $(BIN)/uv pip install --quiet --system-certs --no-deps --python .venv-harnesses/bin/python
+# A file's tests stay in one process, so that its fixtures are built once. tests/conftest.py sets the order.
+PARALLEL := -n $(JOBS) --dist loadfile --no-loadscope-reorder
 
-.PHONY: run image test quick newest bytecode lint format bench record lock runtime dev harnesses
+# The tests start hundreds of commands, and each would compile its source again.
+unexport PYTHONDONTWRITEBYTECODE
+
+.PHONY: run image test quick newest lint format bench record lock runtime dev harnesses
 
 run: runtime
 	@sh scripts/run-example.sh $(BIN)
@@ -20,20 +26,16 @@ run: runtime
 image: runtime
 	$(BIN)/python -m runner.container
 
-test: lint bytecode harnesses
-	$(BIN)/pytest -n $(JOBS) --dist worksteal $(ARGS)
+test: lint harnesses
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
-quick: lint bytecode
-	$(BIN)/pytest -n $(JOBS) -m "not slow and not image" $(ARGS)
+quick: lint
+	$(BIN)/pytest $(PARALLEL) -m "not slow and not image" $(ARGS)
 
 # The sandbox and the judges depend on the interpreter, so they are also tested on the newest one.
 newest:
 	@sh scripts/install.sh "$(NEWEST)" .venv-newest newest
-	.venv-newest/bin/pytest -n $(JOBS) -m "not slow and not image" tests/sandbox tests/judges $(ARGS)
-
-# The tests start hundreds of commands. Under PYTHONDONTWRITEBYTECODE, each would compile the source again.
-bytecode: dev
-	$(BIN)/python -m compileall -q runner
+	.venv-newest/bin/pytest $(PARALLEL) -m "not slow and not image" tests/sandbox tests/judges $(ARGS)
 
 lint: dev
 	$(BIN)/ruff check

@@ -11,6 +11,12 @@ from tests.released import unpack_release
 from tests.support import ROOT, SHARED, cli, missing
 
 
+def pytest_collection_modifyitems(items):
+    """Files with long tests start first, so that the processes finish together. A file keeps its own order."""
+    image, slow = ({item.path for item in items if item.get_closest_marker(name)} for name in ("image", "slow"))
+    items.sort(key=lambda item: (item.path not in image, item.path not in slow))
+
+
 @pytest.fixture(scope="session")
 def common_folder(tmp_path_factory):
     """One folder for all the processes of this test run."""

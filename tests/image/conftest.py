@@ -34,6 +34,13 @@ def image(engine, private_folders, common_folder):
 
 
 @pytest.fixture
+def only_builder(image, common_folder):
+    """A build reads the newest image, so no other test may add one and remove it meanwhile."""
+    with one_at_a_time(common_folder / "build"):
+        yield
+
+
+@pytest.fixture
 def folder(image, tmp_path):
     """A folder to mount, which belongs to neither root nor any user that the image knows. The test can write to it."""
     path = tmp_path / "work"

@@ -225,7 +225,7 @@ def test_make_run_uses_the_image_even_with_no_datasets_on_the_host(tmp_path):
     assert benchmark == "mbpp-test"
 
 
-def test_a_missing_credential_helper_is_named(tmp_path):
+def test_a_missing_credential_helper_is_named(only_builder, tmp_path):
     (tmp_path / "config.json").write_text('{"credsStore": "absent"}')
     done = command(sys.executable, "-m", "runner.container", env=os.environ | {"DOCKER_CONFIG": str(tmp_path)})
     assert (done.returncode, "docker-credential-absent" in done.stderr, "credsStore" in done.stderr) == (4, True, True)

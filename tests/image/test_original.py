@@ -71,7 +71,7 @@ def test_a_release_s_results_are_verified_in_its_image(engine, image, folder, de
     assert f"holds mbpp-runner {version}" in done.stderr
 
 
-def test_an_earlier_commit_is_built_from_the_clone_with_no_expected_value_computed(engine, image, tmp_path):
+def test_an_earlier_commit_is_built_from_the_clone_with_no_expected_value_computed(engine, only_builder, tmp_path):
     clone = copy_source(tmp_path / "clone")
     edited = clone / "runner" / "cli" / "verify.py"
     today = edited.read_text()
