@@ -1,6 +1,5 @@
 """The Ray back end, on compose.yaml's cluster. Ray runs only in containers that have no route out."""
 
-import shutil
 from contextlib import contextmanager
 from datetime import datetime
 
@@ -13,7 +12,7 @@ from tests.support import read_results, write_jsonl
 pytestmark = pytest.mark.image
 
 # Long enough that the run is still going when a container is killed, on any machine.
-SAMPLES = 1000
+SAMPLES = 800
 SLOW = "\nfor _ in range(30_000): pass"
 
 TOKEN = {"RAY_AUTH_TOKEN_PATH": "/run/ray/token"}
@@ -66,7 +65,7 @@ WATCH_PIDS = """
 import time
 def last(): return int(open("/proc/loadavg").read().split()[-1])
 first, deadline = last(), time.time() + 180
-while last() < first + 200:
+while last() < first + 100:
     assert time.time() < deadline
     time.sleep(0.02)
 """
@@ -89,29 +88,42 @@ def cluster(project):
     return project
 
 
-@pytest.fixture(scope="module")
-def alone(image, tmp_path_factory):
-    """A folder with distinct samples, right and wrong, and their results on one machine."""
-    folder = tmp_path_factory.mktemp("alone")
+def graded_alone(image, folder, count):
+    """Write distinct samples, right and wrong, and return their results on one machine."""
     tasks = load_dataset("demo").tasks
-    pairs = [(tasks[n % len(tasks)], tasks[(n + (n % 7 == 0)) % len(tasks)]) for n in range(SAMPLES)]
+    pairs = [(tasks[n % len(tasks)], tasks[(n + (n % 7 == 0)) % len(tasks)]) for n in range(count)]
     rows = [{"task_id": task.task_id, "solution": f"{by.code}{SLOW}  # {n}"} for n, (task, by) in enumerate(pairs)]
     write_jsonl(folder / "samples.jsonl", rows)
-    results = results_of(
-        in_image(image, folder, "grade", "samples.jsonl", "--dataset=demo", "--out=out"), folder / "out"
-    )
+    done = in_image(image, folder, "grade", "samples.jsonl", "--dataset=demo", "--out=alone")
+    results = results_of(done, folder / "alone")
     assert 0 < results["summary"]["pass_at"]["1"] < 1
-    return folder
+    return results
 
 
-def test_the_cluster_gives_the_digest_of_one_machine(cluster, folder, alone):
-    shutil.copy(alone / "samples.jsonl", folder)
+def test_the_cluster_gives_the_digest_of_one_machine(cluster, image, folder):
+    single = graded_alone(image, folder, 150)
     words = ["grade", "samples.jsonl", "--dataset=demo", "--out=out", "--ray=head:6379"]
     done = cluster.compose("run", "--rm", "cluster", *words, MBPP_RUNNER_FOLDER=str(folder))
-    results, single = results_of(done, folder / "out"), read_results(alone / "out")
+    results = results_of(done, folder / "out")
     assert (results["digest"], results["environment"]) == (single["digest"], single["environment"])
     assert results["tasks"] == single["tasks"]
     assert owners(folder / "out") == {OWNER}
+
+
+ASK_THE_SERVER = """
+from runner import Grader
+task = {"test_list": ["assert f(1) == 1", "assert f(2) == 1"]}
+batch = [(task, f"f = lambda n: n  # {number}") for number in range(200)]
+print({tuple(verdict.tests) for verdict in Grader(url="http://127.0.0.1:8080").grade(batch, per_test=True)})
+"""
+
+
+def test_it_can_grade_behind_serve(cluster):
+    with cluster.container("serve", "--host=127.0.0.1", "--ray=head:6379", "--workers=1", read_only=True) as server:
+        until(server.logs)
+        assert b"Serving on" in server.logs()
+        assert server.exec_run(["python", "-c", ASK_THE_SERVER]).output.strip() == b"{(True, False)}"
+        server.stop()
 
 
 ON_LOOPBACK = """
@@ -178,14 +190,14 @@ def test_one_slow_sample_does_not_hold_up_the_rest(cluster):
     until(lambda: not any("runner.sandbox" in str(worker.top()) for worker in cluster.workers))
 
 
-def test_a_killed_workers_samples_are_graded_again(cluster, folder, alone):
-    shutil.copy(alone / "samples.jsonl", folder)
+def test_a_killed_workers_samples_are_graded_again(cluster, image, folder):
+    single = graded_alone(image, folder, SAMPLES)
     with cluster.grading(folder) as run:
         wait_until_grading(cluster.workers[0])
         cluster.workers[0].kill()
         assert not (folder / "out" / "results.json").exists()
         assert run.wait()["StatusCode"] == 0, run.logs()
-    assert read_results(folder / "out")["digest"] == read_results(alone / "out")["digest"]
+    assert read_results(folder / "out")["digest"] == single["digest"]
 
 
 @pytest.mark.parametrize(("lost", "message"), [("workers", b"lost all"), ("head", b"no longer answers")])

@@ -49,23 +49,3 @@ def test_the_compose_service_becomes_healthy(engine, image, folder):
         until(lambda: engine.containers.get(container).health != "starting")
         assert engine.containers.get(container).health == "healthy"
         check_grading(container)
-
-
-ASK_THE_CLUSTER = """
-from runner import Grader
-task = {"test_list": ["assert f(1) == 1", "assert f(2) == 1"]}
-batch = [(task, f"f = lambda n: n  # {number}") for number in range(200)]
-print({tuple(verdict.tests) for verdict in Grader(url="http://127.0.0.1:8080").grade(batch, per_test=True)})
-"""
-
-
-def test_a_cluster_can_grade_behind_it(engine, image, folder):
-    with Compose(image, folder, "--profile", "cluster") as compose:
-        assert compose("up", "-d", "--scale", "worker=1", "head", "worker").returncode == 0
-        worker = engine.containers.get(*compose.containers("worker"))
-        until(lambda: b"Ray runtime started" in worker.logs())
-        compose("run", "-d", "--no-deps", "cluster", "serve", "--host=127.0.0.1", "--ray=head:6379", "--workers=1")
-        server = engine.containers.get(*compose.containers("cluster"))
-        until(server.logs)
-        assert b"Serving on" in server.logs()
-        assert server.exec_run(["python", "-c", ASK_THE_CLUSTER]).output.strip() == b"{(True, False)}"

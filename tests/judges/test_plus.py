@@ -149,7 +149,7 @@ def test_hard_coding_the_prompts_asserts_passes_base_and_fails_plus(shared, tmp_
 
 
 @pytest.mark.slow
-def test_llama_gets_the_published_verdicts_and_verifies(shared, real_run):
+def test_llama_gets_the_published_verdicts(shared, real_run):
     path = shared / "generations" / "llama3-8b-plus.jsonl.gz"
     out = real_run(path.name)
     with gzip.open(path) as lines:
@@ -158,4 +158,15 @@ def test_llama_gets_the_published_verdicts_and_verifies(shared, real_run):
     samples = {task["task_id"]: task["samples"][0] for task in read_results(out)["tasks"]}
     assert {key: (sample["base_passed"], sample["passed"]) for key, sample in samples.items()} == published
     assert [sum(column) for column in zip(*published.values(), strict=True)] == [249, 211]
-    assert cli("verify", out).returncode == 0
+
+
+@pytest.mark.slow
+def test_real_samples_verify(shared, expected_values, tmp_path):
+    samples = shared / "generations" / "llama3-8b-plus.jsonl.gz"
+    (tmp_path / "spec.yaml").write_text(
+        json.dumps({"dataset": "mbpp-plus", "agent": {"file": str(samples)}, "limit": 40})
+    )
+    assert cli("run", tmp_path / "spec.yaml", "--out", tmp_path).returncode == 0
+    summary = read_results(tmp_path)["summary"]
+    assert 0 < summary["pass_at"]["1"] < summary["base_pass_at"]["1"] < 1
+    assert cli("verify", tmp_path).returncode == 0

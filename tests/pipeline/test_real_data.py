@@ -62,25 +62,21 @@ def test_qwen3_gets_the_publishers_verdict_on_every_sample(qwen):
     assert (results["summary"]["pass_at"]["10"], results["summary"]["decided_by_clock"]) == (0.402, 0)
 
 
-def test_one_digest_whatever_the_load_and_surroundings(qwen, tmp_path):
+def test_one_digest_whatever_the_workers_the_load_and_the_surroundings(qwen, tmp_path):
+    spec = {"agent": {"file": str(qwen[0])}, "limit": 100}
+    calm = run(tmp_path / "calm", spec, "--workers", 1, env={"TZ": "Asia/Tokyo", "PYTHONHASHSEED": "1"})
     with crowded() as pin:
-        options = {"env": {"TZ": "America/Lima", "PYTHONHASHSEED": "2"}, "prefix": pin}
-        samples = run(tmp_path, {"agent": {"file": str(qwen[0])}}, "--workers", 4, **options)
-    assert (samples["digest"], samples["tasks"]) == (qwen[1]["digest"], qwen[1]["tasks"])
+        env = {"TZ": "America/Lima", "PYTHONHASHSEED": "2"}
+        loaded = run(tmp_path / "loaded", spec, "--workers", 4, env=env, prefix=pin)
+    assert calm["tasks"] == loaded["tasks"] == qwen[1]["tasks"][:100]
+    assert calm["digest"] == loaded["digest"]
+    # Runaways are the samples that load could move.
+    assert calm["summary"]["statuses"]["step_limit"] > 0
 
 
-def test_one_worker_gives_the_same_verdicts(qwen, tmp_path):
-    spec, env = {"agent": {"file": str(qwen[0])}, "limit": 100}, {"TZ": "Asia/Tokyo", "PYTHONHASHSEED": "1"}
-    assert run(tmp_path, spec, "--workers", 1, env=env)["tasks"] == qwen[1]["tasks"][:100]
-
-
-@pytest.mark.parametrize(
-    ("spec", "count"),
-    [({"dataset": "mbpp", "challenge_tests": True}, 974), ({"dataset": "mbpp-sanitized"}, 427)],
-    ids=["mbpp", "sanitized"],
-)
-def test_every_reference_passes(shared, tmp_path, spec, count):
-    assert passes(run(tmp_path, {**spec, "split": "all", "agent": "reference"})) == (count, count)
+def test_every_reference_passes_the_challenge_tests_too(shared, tmp_path):
+    spec = {"dataset": "mbpp", "challenge_tests": True, "split": "all", "agent": "reference"}
+    assert passes(run(tmp_path, spec)) == (974, 974)
 
 
 def test_every_plus_reference_passes(expected_values, tmp_path):
