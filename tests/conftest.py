@@ -4,11 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from runner.cli.arguments import build_parser
+from runner.cli.grade_file import grade_file
 from runner.core.tasks import Limits, Task
 from runner.workers.local import LocalPool
-from tests.real_runs import graded, one_at_a_time
+from tests.real_runs import graded_once, one_at_a_time
 from tests.released import unpack_release
-from tests.support import ROOT, SHARED, cli, missing
+from tests.support import ALL_CORES, ROOT, SHARED, cli, missing, read_results
 
 
 def pytest_collection_modifyitems(items):
@@ -58,6 +60,17 @@ def grade(pool):
     return grade
 
 
+@pytest.fixture
+def graded(pool):
+    """Like the command `grade`, but in this process and on the tests' own workers, which saves starting both."""
+
+    def graded(out, *args):
+        assert grade_file(build_parser().parse_args(["grade", *map(str, args), "--out", str(out)]), pool) == 0
+        return read_results(out)
+
+    return graded
+
+
 @pytest.fixture(scope="session")
 def released(tmp_path_factory):
     """Like `cli`, for the first release."""
@@ -68,10 +81,10 @@ def released(tmp_path_factory):
 def expected_values(shared, private_folders, common_folder):
     """The plus datasets' expected values take minutes, so one process computes them for all."""
     with one_at_a_time(common_folder / "expected"):
-        assert cli("data", "prepare").returncode == 0
+        assert cli("data", "prepare", prefix=ALL_CORES).returncode == 0
 
 
 @pytest.fixture(scope="session")
 def real_run(expected_values, common_folder):
     """`real_run(name)` is the folder with the results of that file of real model outputs."""
-    return partial(graded, common_folder)
+    return partial(graded_once, common_folder)

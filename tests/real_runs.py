@@ -11,7 +11,7 @@ from pathlib import Path
 from runner.results.corrections import CORRECTIONS
 from runner.results.model import suite_of_run
 from runner.results.store import ResultsFile
-from tests.support import ROOT, SHARED, cli
+from tests.support import ALL_CORES, ROOT, SHARED, cli
 
 RECORD = ROOT / "tests" / "fixtures" / "recorded-digests.json"
 # Python's version moves a few real verdicts.
@@ -35,12 +35,12 @@ def one_at_a_time(path):
         yield
 
 
-def graded(parent, name):
+def graded_once(parent, name):
     """The folder with the results of one file. Test processes that run side by side share it."""
     out = parent / f"real-{name}"
     with one_at_a_time(out):
         if not (out / "results.json").exists():
-            done = cli("grade", SHARED / "generations" / name, *_OPTIONS.get(name, ()), "--out", out)
+            done = cli("grade", SHARED / "generations" / name, *_OPTIONS.get(name, ()), "--out", out, prefix=ALL_CORES)
             assert done.returncode == 0, done.stderr
     return out
 
@@ -69,7 +69,7 @@ def record():
     known = recorded.setdefault(PYTHON, {})
     with tempfile.TemporaryDirectory() as parent:
         for name in FILES:
-            found = digests(graded(Path(parent), name))
+            found = digests(graded_once(Path(parent), name))
             if name in known and moved_without_a_correction(known[name], found):
                 sys.exit(f"Code or verdicts moved in {name}. Add an entry to runner/results/corrections.py first.")
             known[name] = found

@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ import pytest
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = Path(os.environ.get("MBPP_RUNNER_SHARED", ROOT.parent / "shared"))
 COMMAND = [sys.executable, "-m", "runner"]
+ALL_CORES = ()
 
 
 def missing(reason):
@@ -21,10 +23,18 @@ def missing(reason):
     pytest.skip(reason)
 
 
-def cli(*args, cwd=None, env=None, prefix=()):
-    """Run the real command; a traceback is always a failure."""
+def one_core():
+    """A prefix that keeps a command on one core."""
+    return "taskset", "-c", str(random.choice(list(os.sched_getaffinity(0))))
+
+
+def cli(*args, cwd=None, env=None, prefix=None):
+    """Run the real command; a traceback is always a failure.
+
+    It starts a worker for each core, which a short run does not repay. So it gets one core, unless `prefix` is given.
+    """
     done = subprocess.run(
-        [*prefix, *COMMAND, *map(str, args)],
+        [*(one_core() if prefix is None else prefix), *COMMAND, *map(str, args)],
         cwd=cwd,
         env={**os.environ, **(env or {})},
         capture_output=True,

@@ -7,7 +7,6 @@ import pytest
 
 from runner.cli import show
 from runner.cli.arguments import build_parser
-from runner.cli.grade_file import grade_file
 from runner.core.errors import InputError
 from runner.suites import CATALOGUE, load_dataset
 from tests.files.saved import lines, save, table
@@ -16,17 +15,6 @@ from tests.support import SHARED, cli, read_results
 
 _EXPECTED = SHARED / "sample-files" / "expected.json"
 NAMES = sorted(json.loads(_EXPECTED.read_text())) if _EXPECTED.exists() else ["absent"]
-
-
-@pytest.fixture
-def graded(pool):
-    """In this process and on the tests' own workers, which saves starting both for each file."""
-
-    def graded(out, *args):
-        assert grade_file(build_parser().parse_args(["grade", *map(str, args), "--out", str(out)]), pool) == 0
-        return read_results(out)
-
-    return graded
 
 
 def score(results):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import SHARED, cli, read_results
+from tests.support import SHARED
 
 EXPECTED = SHARED / "misread" / "expected.json"
 NAMES = list(json.loads(EXPECTED.read_text())) if EXPECTED.exists() else ["missing"]
@@ -12,11 +12,10 @@ NAMES = list(json.loads(EXPECTED.read_text())) if EXPECTED.exists() else ["missi
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
-def test_the_score_and_the_warning(shared, tmp_path, name):
+def test_the_score_and_the_warning(graded, shared, tmp_path, monkeypatch, name):
     case = json.loads(EXPECTED.read_text())[name]
-    done = cli("grade", name, *case["options"], "--out", tmp_path, cwd=EXPECTED.parent)
-    assert done.returncode == 0, done.stderr
-    results = read_results(tmp_path)
+    monkeypatch.chdir(EXPECTED.parent)
+    results = graded(tmp_path, name, *case["options"])
     summary, warnings = results["summary"], results["warnings"]
     assert (summary["statuses"].get("passed", 0), summary["samples"]) == (case["passed"], case["of"])
     if case.get("warning"):

@@ -26,9 +26,13 @@ from tests.support import cli, read_results, write_jsonl
 pytestmark = pytest.mark.image
 
 
-@pytest.mark.parametrize(("dataset", "count"), [("mbpp", 974), ("mbpp-sanitized", 427)])
-def test_every_reference_passes(image, folder, dataset, count):
-    (folder / "spec.yaml").write_text(f"name: all\ndataset: {dataset}\nsplit: all\nagent: reference\n")
+@pytest.mark.parametrize(
+    ("spec", "count"),
+    [({"dataset": "mbpp", "challenge_tests": True}, 974), ({"dataset": "mbpp-sanitized"}, 427)],
+    ids=["mbpp", "sanitized"],
+)
+def test_every_reference_passes(image, folder, spec, count):
+    (folder / "spec.yaml").write_text(json.dumps(spec | {"name": "all", "split": "all", "agent": "reference"}))
     results = results_of(in_image(image, folder, "run", "spec.yaml", flags=LOCKED), folder / "results" / "all")
     assert [task["samples"][0]["passed"] for task in results["tasks"]] == [True] * count
 

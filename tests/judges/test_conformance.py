@@ -1,10 +1,9 @@
-import os
 import sys
 
 import pytest
 
 from tests import conformance_run as kit
-from tests.support import cli
+from tests.support import cli, one_core
 
 pytestmark = pytest.mark.slow
 
@@ -33,6 +32,5 @@ def test_every_case_holds_and_no_verdict_moves_with_the_surroundings(tmp_path_fa
     first = natively(tmp_path_factory.mktemp("conformance"), kit.CASES + stable, kit.SURROUNDINGS[0])
     for case in kit.CASES:
         kit.check(for_this_python(case), first)
-    one_core = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
-    second = natively(tmp_path_factory.mktemp("stable"), stable, kit.SURROUNDINGS[1], one_core)
+    second = natively(tmp_path_factory.mktemp("stable"), stable, kit.SURROUNDINGS[1], one_core())
     assert {name: found for name, found in kit.verdicts_by_case(first, second).items() if len(found) > 1} == {}

@@ -1,13 +1,15 @@
 """Files of the first release verify, rank and regrade, and a correction explains what it moves."""
 
-import json
 import shutil
 
 import pytest
 
+from runner.leaderboard.site import build_site
+from runner.pipeline.verify import verify_results
 from runner.results.corrections import CORRECTIONS, Correction, corrections_between, rules_of
 from runner.suites import SUITES
 from tests.demo_model import answer, write_spec
+from tests.leaderboard.submissions import standings_of
 from tests.results.runs import edit, save
 from tests.scripted_server import ScriptedServer, chat, completion
 from tests.support import ROOT, cli, read_results
@@ -31,12 +33,12 @@ def test_each_suite_has_its_own_numbers(monkeypatch):
     assert (corrections_between("a", 3, 2), corrections_between("b", 1, 3)) == ([table[1]], [table[0]])
 
 
-def check_verifies_ranks_and_regrades(old, tmp_path):
+def check_verifies_ranks_and_regrades(pool, old, tmp_path):
     assert read_results(old)["schema_version"] == 1
     assert cli("verify", old).returncode == 0
-    assert cli("leaderboard", old, "--verify", "--out", tmp_path / "site").returncode == 0
-    (table,) = json.loads((tmp_path / "site" / "leaderboard.json").read_text())["tables"]
-    assert len(table["rows"]) == 1
+    build_site([old], tmp_path / "site", pool=pool)
+    (table,) = standings_of(tmp_path / "site")["tables"]
+    assert [row["verified"] for row in table["rows"]] == [True]
     assert cli("regrade", old, "--out", tmp_path / "new").returncode == 0
     before, after = read_results(old), read_results(tmp_path / "new")
     assert (after["schema_version"], after["grading_rules"]) == (3, 3)
@@ -45,29 +47,29 @@ def check_verifies_ranks_and_regrades(old, tmp_path):
         assert after[same] == before[same]
     assert after["summary"]["pass_at"] == before["summary"]["pass_at"]
     assert after["protocol"]["prompts"] == before["protocol"]["prompts"]
-    assert cli("verify", tmp_path / "new").returncode == 0
+    assert verify_results(tmp_path / "new", pool=pool).exit_status == 0
 
 
-def test_a_released_run_on_own_tasks(tmp_path):
-    check_verifies_ranks_and_regrades(V1 / "own", tmp_path)
+def test_a_released_run_on_own_tasks(pool, tmp_path):
+    check_verifies_ranks_and_regrades(pool, V1 / "own", tmp_path)
 
 
 @pytest.mark.parametrize("preset", ["chat", "paper", "lm-eval", "bigcode", "evalplus"])
-def test_a_released_endpoint_run(released, tmp_path, preset):
+def test_a_released_endpoint_run(released, pool, tmp_path, preset):
     api, shape = ("chat", chat) if preset == "chat" else ("completions", completion)
     with ScriptedServer(lambda request: shape(answer(request))) as server:
         spec = write_spec(tmp_path, server.url, {"api": api}, prompt=preset)
         assert released("run", spec, "--out", tmp_path / "old").returncode == 0
-        check_verifies_ranks_and_regrades(tmp_path / "old", tmp_path)
+        check_verifies_ranks_and_regrades(pool, tmp_path / "old", tmp_path)
         asked = len(server.requests)
         assert cli("run", spec, "--out", tmp_path / "old").returncode == 0
         assert len(server.requests) == asked == 12
 
 
-def test_a_released_plus_run(released, shared, tmp_path):
+def test_a_released_plus_run(released, pool, shared, tmp_path):
     samples = shared / "generations" / "llama3-8b-plus.jsonl.gz"
     assert released("grade", samples, "--split", "prompt", "--out", tmp_path / "old").returncode == 0
-    check_verifies_ranks_and_regrades(tmp_path / "old", tmp_path)
+    check_verifies_ranks_and_regrades(pool, tmp_path / "old", tmp_path)
 
 
 def test_a_correction_explains_a_moved_verdict_and_regrade_settles_it(tmp_path):

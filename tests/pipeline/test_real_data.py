@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from contextlib import contextmanager
 import pytest
 
 from tests.real_runs import FILES, PYTHON, RECORD, digests
-from tests.support import cli, missing, read_results
+from tests.support import ALL_CORES, cli, missing, one_core, read_results
 
 pytestmark = pytest.mark.slow
 
@@ -18,7 +17,7 @@ pytestmark = pytest.mark.slow
 @contextmanager
 def crowded():
     """A prefix that pins a command to one core, which three busy loops share."""
-    pin = ("taskset", "-c", str(min(os.sched_getaffinity(0))))
+    pin = one_core()
     loops = [subprocess.Popen([*pin, sys.executable, "-c", "while True: pass"]) for _ in range(3)]
     try:
         yield pin
@@ -74,13 +73,8 @@ def test_one_digest_whatever_the_workers_the_load_and_the_surroundings(qwen, tmp
     assert calm["summary"]["statuses"]["step_limit"] > 0
 
 
-def test_every_reference_passes_the_challenge_tests_too(shared, tmp_path):
-    spec = {"dataset": "mbpp", "challenge_tests": True, "split": "all", "agent": "reference"}
-    assert passes(run(tmp_path, spec)) == (974, 974)
-
-
 def test_every_plus_reference_passes(expected_values, tmp_path):
-    results = run(tmp_path, {"dataset": "mbpp-plus", "agent": "reference"})
+    results = run(tmp_path, {"dataset": "mbpp-plus", "agent": "reference"}, prefix=ALL_CORES)
     assert (passes(results), results["summary"]["base_pass_at"]) == ((378, 378), {"1": 1.0})
 
 
