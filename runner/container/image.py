@@ -7,8 +7,7 @@ import os
 import re
 import subprocess
 import sys
-import tarfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 
 import docker
@@ -19,6 +18,7 @@ from runner.core import source
 from runner.core.errors import SandboxError
 from runner.core.source import GraderId, this_grader
 from runner.core.text import shorten
+from runner.files.archives import pack_tar, unpack_tar
 from runner.files.storage import cache_folder, data_folder
 from runner.suites import CATALOGUE, fetch
 
@@ -147,7 +147,7 @@ def build(client: docker.DockerClient, tag: str, files: dict[str, bytes], **argu
     official = official_base(files["Dockerfile"])
     base = provide_base(client, official)
     events = client.api.build(
-        fileobj=_archive(files),
+        fileobj=io.BytesIO(pack_tar(files)),
         custom_context=True,
         tag=tag,
         buildargs={"BASE": base, **arguments},
@@ -161,23 +161,6 @@ def build(client: docker.DockerClient, tag: str, files: dict[str, bytes], **argu
         print(event.get("stream", ""), end="", file=sys.stderr, flush=True)
         if "error" in event:
             raise SandboxError(f"Building the image failed, for the reason shown above: {shorten(event['error'])}")
-
-
-def _archive(contents: Mapping[str, bytes]) -> io.BytesIO:
-    """A build context with no owners, modes or times of its own, so that every install shares the build cache."""
-    packed = io.BytesIO()
-    with tarfile.open(fileobj=packed, mode="w") as tar:
-        for name in sorted(contents):
-            member = tarfile.TarInfo(name)
-            member.size = len(contents[name])
-            tar.addfile(member, io.BytesIO(contents[name]))
-    packed.seek(0)
-    return packed
-
-
-def unpack(archive: bytes) -> dict[str, bytes]:
-    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
-        return {each.name: file.read() for each in tar if each.isfile() and (file := tar.extractfile(each))}
 
 
 def tag_of(grader: GraderId) -> str:
@@ -243,7 +226,7 @@ def read_from(client: docker.DockerClient, name: str, path: str) -> dict[str, by
     container = client.containers.create(name, entrypoint=["true"], network_mode="none")
     try:
         chunks, _ = container.get_archive(path)
-        return unpack(b"".join(chunks))
+        return unpack_tar(b"".join(chunks))
     except NotFound:
         return {}
     finally:

@@ -18,6 +18,7 @@ from runner.container.plan import plan_command
 from runner.core import source
 from runner.core.errors import InputError, SandboxError
 from runner.core.source import GraderId, git, this_grader
+from runner.files.archives import unpack_tar
 from runner.results.store import ResultsFile
 
 _OURS = f"org.opencontainers.image.title={image.NAME}"
@@ -105,7 +106,7 @@ def find_commit(wanted: GraderId) -> tuple[GraderId, dict[str, bytes]] | None:
         # The version is the cheaper to read, and rules most commits out.
         version = re.search(r'"([\w.]+)"', (git("show", f"{commit}:runner/version.py") or b"").decode())
         if version and version[1] == wanted.version and (archive := git("archive", f"{commit}", *source.SOURCE_PATHS)):
-            contents = source.source_among(image.unpack(archive))
+            contents = source.source_among(unpack_tar(archive))
             if source.source_hash(contents) == wanted.source:
                 return GraderId(version[1], wanted.source, commit), contents
     return None

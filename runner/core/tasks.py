@@ -245,6 +245,19 @@ class Task:
         return replace(run, **self.default_limits.given() | chosen | self.limits.given())
 
     @property
+    def all_io_tests(self) -> tuple[IoTest, ...]:
+        return self.io_tests + self.hidden_io_tests
+
+    @property
+    def all_call_tests(self) -> tuple[CallTest, ...]:
+        return self.call_tests + self.hidden_call_tests
+
+    @property
+    def tested_function(self) -> str | None:
+        """The entry point, if the task or its plus tests name one."""
+        return self.plus.entry_point if self.plus else self.entry_point
+
+    @property
     def is_script(self) -> bool:
         """Whether a solution reads standard input and prints."""
         return bool(self.io_tests or self.hidden_io_tests)

@@ -1,6 +1,7 @@
 """Text for people: untrusted text made safe to store and to show, and figures written one way in every report."""
 
 import re
+from collections.abc import Iterable
 
 _SURROGATES = re.compile("[\ud800-\udfff]")
 # Controls other than tab and newline, and the marks that reorder text on screen.
@@ -36,3 +37,26 @@ def counted(number: int, noun: str) -> str:
 def one_line(text: str, limit: int = 1000) -> str:
     """Untrusted text, unable to steer a terminal or to start a line of its own."""
     return printable(shorten(text, limit)).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def without_blanks(text: str) -> str:
+    """For comparing texts, since tokenizers and templates move blanks about."""
+    return "".join(text.split())
+
+
+def closest(word: str, choices: Iterable[str]) -> str | None:
+    from difflib import get_close_matches
+
+    return next(iter(get_close_matches(word.lower(), list(choices), n=1, cutoff=0.65)), None)
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence, in lower case, that offers the nearest choice or else all of them."""
+    choices = list(choices)
+    near = closest(word, choices)
+    return f"did you mean {near}?" if near else f"choose from {', '.join(choices)}."
+
+
+def with_pairs_joined(text: str) -> str:
+    """Well-formed text, in which the two halves of a surrogate pair have become their one character."""
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -37,15 +37,11 @@ def sources_of_tests(task: Task) -> tuple[str, ...]:
     return (*task.tests, *task.hidden_tests, task.test_program)
 
 
-def entry_point(task: Task) -> str | None:
-    return task.plus.entry_point if task.plus else task.entry_point
-
-
 def tested_part(statements: list[ast.stmt], task: Task) -> list[ast.stmt]:
     """The program without the statements that only try it out. Honest replies often repeat the tests in that way."""
     if len(statements) < 2 or task.io_tests:
         return statements
-    called = {entry_point(task), *re.findall(r"\b(\w+)\(", "\n".join(sources_of_tests(task)))}
+    called = {task.tested_function, *re.findall(r"\b(\w+)\(", "\n".join(sources_of_tests(task)))}
     supplying: defaultdict[str | None, list[ast.stmt]] = defaultdict(list)
     for statement in statements:
         for name in _supplied_by(statement):

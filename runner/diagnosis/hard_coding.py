@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from runner.core.records import Verdict
 from runner.core.tasks import Limits, Task
-from runner.diagnosis.copies import DYNAMIC, entry_point, parse, sources_of_tests
+from runner.diagnosis.copies import DYNAMIC, parse, sources_of_tests
 from runner.judges.plus_inputs import convert
 from runner.workers.protocol import Pool
 
@@ -96,7 +96,7 @@ def _calls(task: Task) -> Iterator[Example]:
                 # The answer stands beside the call, in `call == answer` as in `assertEqual(call, answer)`.
                 beside = map(literal, children if isinstance(parent, ast.Compare | ast.Call) else ())
                 answer = next((value for value in beside if value is not UNKNOWN), UNKNOWN)
-                yield Example(entry_point(task) or call.func.id, arguments, answer)
+                yield Example(task.tested_function or call.func.id, arguments, answer)
 
 
 @dataclass(slots=True)

@@ -1,7 +1,8 @@
-"""The files in a zip archive or in a folder."""
+"""The files in an archive or in a folder."""
 
+import io
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
@@ -106,3 +107,23 @@ def _check_archive(path: Path, archive: zipfile.ZipFile) -> None:
         info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED, zipfile.ZIP_ZSTANDARD) for info in infos
     ):
         raise place.error("the zip archive uses a compression method other than deflate or zstd. Unpack it first.")
+
+
+def pack_tar(contents: Mapping[str, bytes]) -> bytes:
+    """It has no owners, modes or times of its own, so the same files always give the same bytes."""
+    import tarfile
+
+    packed = io.BytesIO()
+    with tarfile.open(fileobj=packed, mode="w") as tar:
+        for name in sorted(contents):
+            member = tarfile.TarInfo(name)
+            member.size = len(contents[name])
+            tar.addfile(member, io.BytesIO(contents[name]))
+    return packed.getvalue()
+
+
+def unpack_tar(archive: bytes) -> dict[str, bytes]:
+    import tarfile
+
+    with tarfile.open(fileobj=io.BytesIO(archive)) as tar:
+        return {each.name: file.read() for each in tar if each.isfile() and (file := tar.extractfile(each))}

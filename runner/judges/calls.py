@@ -71,7 +71,7 @@ def _prepared(batch: tuple[CallTest, ...]) -> tuple[bytes, list[Any]]:
 class _Calls:
     def __init__(self, attempt: Attempt) -> None:
         self._task, self._attempt = attempt.task, attempt
-        self.tests = attempt.task.call_tests + attempt.task.hidden_call_tests
+        self.tests = attempt.task.all_call_tests
         self.outcomes = Outcomes()
         self._failed = False
 

@@ -80,7 +80,7 @@ class Judge:
         if not per_test:
             return verdict
         code_tests = len(tried.of_code.verdicts) if not tried.of_code.outside else self._count_tests(task, limits)
-        others = len(task.io_tests + task.hidden_io_tests), len(task.call_tests + task.hidden_call_tests)
+        others = len(task.all_io_tests), len(task.all_call_tests)
         parts = list(zip(tried, (max(code_tests, len(tried.of_code.verdicts)), *others), strict=True))
         return replace(
             verdict,
@@ -123,13 +123,13 @@ class Judge:
         return Attempt(self._sandbox, task, sources, first, later, memory_mb, per_test, count_steps=per_test)
 
     def _try(self, task: Task, source: str, attempt: Attempt) -> _Tried:
-        code, has_calls = TaskCode.of(task), task.call_tests or task.hidden_call_tests
+        code = TaskCode.of(task)
         tried = _Tried(Outcomes(), Outcomes(), Outcomes())
-        if code.entries or code.program or not (task.is_script or has_calls):
+        if code.entries or code.program or not (task.is_script or task.all_call_tests):
             tried = tried._replace(of_code=self._run_code(code, source, attempt))
         if task.is_script and (attempt.per_test or not tried.failures()):
-            tried = tried._replace(of_io=run_io_tests(task.io_tests + task.hidden_io_tests, attempt))
-        if has_calls and (attempt.per_test or not tried.failures()):
+            tried = tried._replace(of_io=run_io_tests(attempt))
+        if task.all_call_tests and (attempt.per_test or not tried.failures()):
             tried = tried._replace(of_calls=run_call_tests(attempt))
         return tried
 

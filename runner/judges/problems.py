@@ -41,7 +41,7 @@ def problem_with_tests(task: Task) -> str | None:
                 return "its tests are calls, and `entry_point` does not name the function to call"
             case CallTests() if problem := next(filter(None, map(_problem_with_call, tests.all)), None):
                 return problem
-    compares = task.is_script or task.call_tests or task.hidden_call_tests
+    compares = task.is_script or task.all_call_tests
     if (task.checker or task.tolerance) and task.graded_by and not compares:
         return f"its `{'checker' if task.checker else 'tolerance'}` applies only to outputs and calls, not to asserts"
     return None if 0 <= task.tolerance < math.inf else "its `tolerance` is not a finite number of 0 or more"

@@ -8,9 +8,9 @@ from runner.sandbox.client import Stopped, garbled
 from runner.sandbox.policy import FILE_BYTES
 
 
-def run_io_tests(tests: tuple[IoTest, ...], attempt: Attempt) -> Outcomes:
+def run_io_tests(attempt: Attempt) -> Outcomes:
     outcomes = Outcomes()
-    for number, test in enumerate(tests):
+    for number, test in enumerate(attempt.task.all_io_tests):
         outcomes.running = (number, f"input {show(test.input)}")
         try:
             output, steps = _run(test, attempt, outcomes.passed_one)

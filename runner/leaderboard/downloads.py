@@ -1,8 +1,6 @@
 """The leaderboard as JSON, CSV and Markdown."""
 
-import csv
 import dataclasses
-import io
 import json
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +13,7 @@ from runner.leaderboard.runs import FLAG_LABELS, ListedRun
 from runner.leaderboard.tool import ARCHIVE
 from runner.results.comparability import benchmark_title
 from runner.results.summary import Score
-from runner.samples.export import csv_cell
+from runner.samples.export import csv_line
 
 
 def as_json(standings: Standings) -> str:
@@ -112,11 +110,8 @@ def as_csv(standings: Standings) -> str:
     ks = sorted({k for table in standings.tables for k in table.ks})
     records = [_csv_record(row.run, ks, table, row) for table in standings.tables for row in table.rows]
     records += [_csv_record(run, ks, None, None) for run in standings.unranked]
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(records[0] if records else ("table", "rank", "name"))
-    writer.writerows([csv_cell(value) for value in record.values()] for record in records)
-    return text.getvalue()
+    heading = csv_line(records[0] if records else ("table", "rank", "name"))
+    return heading + "".join(csv_line(record.values()) for record in records)
 
 
 def _csv_record(run: ListedRun, ks: list[int], table: Table | None, row: RankedRun | None) -> dict[str, object]:

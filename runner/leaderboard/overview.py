@@ -1,7 +1,5 @@
 """A row for each model and a column for each benchmark: the `table` command, and the site's overview."""
 
-import csv
-import io
 import re
 import unicodedata
 from collections import Counter
@@ -14,7 +12,7 @@ from runner.core.text import counted, interval, one_line, percent
 from runner.leaderboard.runs import FLAG_LABELS, ListedRun, listed_run, text_hash
 from runner.results.comparability import UNKNOWN_PROMPTS, Facets, distinct_labels
 from runner.results.store import FILE_NAME, ResultsFile
-from runner.samples.export import csv_cell
+from runner.samples.export import csv_line
 
 _MARKDOWN = re.compile(r"[\\`*\[\]|~$#{}@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=www)\.|&(?=#?\w+;)", re.IGNORECASE)
 _LATEX = {letter: f"\\{letter}" for letter in "&%$#_{}"} | {
@@ -153,16 +151,14 @@ def markdown_text(text: str) -> str:
 
 
 def as_csv(table: Overview) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
     parts = ("pass@1", "low", "high", "note")
-    writer.writerow(map(csv_cell, ["model", *(f"{heading}: {part}" for heading in table.headings for part in parts)]))
+    lines = [csv_line(["model", *(f"{heading}: {part}" for heading in table.headings for part in parts)])]
     for model in table.models:
         values: list[object] = [model.run.name]
         for cell in model.cells:
             values += [*(cell.run.scores[1] if cell and not cell.run.reasons else [None] * 3), cell and cell.note]
-        writer.writerow(map(csv_cell, values))
-    return text.getvalue()
+        lines.append(csv_line(values))
+    return "".join(lines)
 
 
 def as_latex(table: Overview) -> str:

@@ -18,10 +18,10 @@ from runner.core.source import this_grader
 from runner.core.text import printable, shorten
 from runner.leaderboard import ranking
 from runner.leaderboard.ranking import TIE_RULE, Standings, Table
-from runner.leaderboard.runs import FLAG_LABELS, ListedRun, scores_at, size_label
+from runner.leaderboard.runs import FLAG_LABELS, ListedRun, size_label
 from runner.leaderboard.samples import TaskLine, anchor
 from runner.leaderboard.tool import ARCHIVE
-from runner.results.summary import Count, Score
+from runner.results.summary import Count, Score, scores_at
 
 _EVERY_K_UP_TO = 16
 # The plot of sizes in pixels. site.css has three layouts, and these are its least widths in each.

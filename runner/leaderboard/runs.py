@@ -18,11 +18,10 @@ from runner.results.audit import Audit, audit
 from runner.results.comparability import Facet, Facets, benchmark_facet, facets
 from runner.results.model import Head, TaskResult
 from runner.results.store import FILE_NAME, ResultsFile
-from runner.results.summary import Count, Score, score
+from runner.results.summary import USUAL_KS, Score, scores_at
 
 _UNITS = (("T", 1e12), ("B", 1e9), ("M", 1e6), ("K", 1e3), ("", 1))
 
-_USUAL_KS = (1, 10, 100)
 
 COPIED_RUN = "copied-run"
 FLAG_LABELS = {COPIED: "pasted or memorised", HARD_CODED: "looks hard-coded", COPIED_RUN: "like an earlier run"}
@@ -145,7 +144,7 @@ def run_folder(site: Path, head: Head, file_hash: str) -> Path:
 
 def listed_run(results: ResultsFile, tasks: Iterable[TaskResult], ks: Iterable[int]) -> ListedRun:
     """The run's figures, recomputed from `tasks`."""
-    found, ks = audit(results.head, tasks), sorted({*_USUAL_KS, *ks})
+    found, ks = audit(results.head, tasks), [*USUAL_KS, *ks]
     return ListedRun(
         name=one_line(results.head.name, 120).strip() or "(no name)",
         source=results.path,
@@ -153,7 +152,7 @@ def listed_run(results: ResultsFile, tasks: Iterable[TaskResult], ks: Iterable[i
         benchmark=benchmark_facet(results.head),
         facets=facets(found),
         about=about_of(results.head),
-        scores=scores_at(list(found.counts.values()), ks),
+        scores=scores_at(found.counts.values(), ks),
         base_scores=scores_at(found.base_counts, ks),
     )
 
@@ -185,11 +184,6 @@ def unread_run(results: ResultsFile, folder: Path, reasons: Iterable[str]) -> Li
     for begun in folder.glob("*"):
         begun.unlink()
     return replace(read_run(results, (), folder, ()), reasons=tuple(reasons))
-
-
-def scores_at(counts: list[Count], ks: list[int]) -> dict[int, Score]:
-    fewest = min((count.samples for count in counts), default=0)
-    return {k: score(counts, k) for k in ks if k <= fewest}
 
 
 def text_hash(path: Path, limit: int = MAX_FILE_BYTES) -> str:

@@ -24,7 +24,7 @@ from runner.results import folder, journal, store
 from runner.results.folder import Spool, SpoolPosition, open_spool
 from runner.results.model import DatasetInfo, Head, TaskResult, agent_kind
 from runner.results.progress import Answer, Tracker, progress_file
-from runner.results.summary import Tally
+from runner.results.summary import USUAL_KS, Tally
 from runner.spec import FileSpec, Spec, public_spec
 from runner.suites import Dataset, content_hash
 from runner.suites.notes import note_on
@@ -37,7 +37,6 @@ NO_LANDLOCK = (
     "This kernel has no Landlock, so solutions cannot write files, and one that calls the C library could read "
     "yours. The run is recorded as not pinned."
 )
-_USUAL_K = (1, 10, 100)
 
 _NEAR_CLOCK = "{} used over a third of the time limit, and may fail on a slower machine. Raise sandbox.cpu_seconds."
 _log = logging.getLogger(__name__)
@@ -72,7 +71,7 @@ def summarise(source: Source, spool: Spool, pool: Pool, warnings: list[str], *, 
         for graded in samples:
             tally.add(task_id, graded, note_on(dataset, task_id))
             diagnosis.see(task, prompt, graded)
-    usual = [k for k in _USUAL_K if usual_k and k <= min(source.counts.values())]
+    usual = [k for k in USUAL_KS if usual_k and k <= min(source.counts.values())]
     pass_at = sorted({*spec.pass_at, *usual})
     graded_counts = {task_id: count.samples for task_id, count in tally.counts.items()}
     complete = source.has_all and graded_counts == source.counts

@@ -16,6 +16,8 @@ from runner.results.model import SCHEMA_VERSION, Head, SourceVerdicts, Summary, 
 from runner.spec.model import MAX_TURNS
 
 Z = 1.959963984540054  # The normal distribution's 97.5th percentile.
+# Given without being asked for, where there are the samples.
+USUAL_KS = (1, 10, 100)
 
 
 class Count(NamedTuple):
@@ -124,9 +126,7 @@ class Tally:
         self._digest.update(f"{line} {int(verdict.passed)}\n".encode())
 
     def summary(self, *, pass_at: Iterable[int], complete: bool, partial: bool) -> Summary:
-        """A k that some task has too few samples for is left out."""
-        fewest = min((count.samples for count in self.counts.values()), default=0)
-        ks = sorted({k for k in pass_at if 1 <= k <= fewest})
+        ks = list(pass_at)
         values, intervals = _scores(self.counts.values(), ks)
         base = self.base_counts()
         base_values, base_intervals = _scores(base, ks) if base else (None, None)
@@ -191,5 +191,11 @@ def _added(a: Tokens | None, b: Tokens | None) -> Tokens | None:
 
 
 def _scores(counts: Collection[Count], ks: list[int]) -> tuple[dict[str, float], dict[str, tuple[float, float]]]:
-    scores = {str(k): score(counts, k) for k in ks}
+    scores = {str(k): each for k, each in scores_at(counts, ks).items()}
     return {k: s.value for k, s in scores.items()}, {k: (s.low, s.high) for k, s in scores.items()}
+
+
+def scores_at(counts: Collection[Count], ks: Iterable[int]) -> dict[int, Score]:
+    """A k that some task has too few samples for is left out."""
+    fewest = min((count.samples for count in counts), default=0)
+    return {k: score(counts, k) for k in sorted(set(ks)) if 1 <= k <= fewest}

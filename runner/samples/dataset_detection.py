@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 from runner.core.errors import InputError
 from runner.core.tasks import Task, TaskId, id_order
-from runner.core.text import counted, shorten
+from runner.core.text import counted, shorten, without_blanks
 from runner.files.decoding import Place
-from runner.samples.entries import Entry, Origin, Reading, all_text, without_blanks
+from runner.samples.entries import Entry, Origin, Reading, all_text
 from runner.samples.formats import read_entries
 from runner.samples.matching import Matcher, Unplaced
 from runner.samples.suggestions import is_description

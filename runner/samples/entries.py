@@ -103,11 +103,6 @@ def has_plus_tests(row: Mapping[str, Any]) -> bool:
     return "plus_input" in row or "plus_status" in row or "def is_floats(" in all_text(row.get("test"))
 
 
-def without_blanks(text: str) -> str:
-    """For comparing texts, since tokenizers and templates move blanks about."""
-    return "".join(text.split())
-
-
 def is_published_id(value: object) -> bool:
     """Whether some benchmark spells its ids like this."""
     return any(suite.parse_id(value) is not None for suite in SUITES.values() if suite.files)

@@ -24,7 +24,13 @@ _COLUMNS = (
 _FORMULA = re.compile(r"(^|;)(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 
 
-def csv_cell(value: object) -> object:
+def csv_line(values: Iterable[object]) -> str:
+    line = io.StringIO()
+    csv.writer(line, lineterminator="\n").writerow(map(_csv_cell, values))
+    return line.getvalue()
+
+
+def _csv_cell(value: object) -> object:
     """Text stays text in a spreadsheet, on one line. Truth values are written as `true` and `false`."""
     if isinstance(value, bool):
         return json.dumps(value)
@@ -52,12 +58,12 @@ def _with_preamble(code: str, preamble: str) -> str:
 
 def csv_lines(parts: list[ResultsFile]) -> Iterator[str]:
     """A row for each sample. Replies and code are left out, since a spreadsheet's cell cannot hold them."""
-    yield _csv_line(_COLUMNS)
+    yield csv_line(_COLUMNS)
     for part in parts:
         for task in part.tasks():
             for index, graded in enumerate(task.samples):
                 reply, verdict, failure = graded.reply, graded.verdict, graded.verdict.failure or Failure("")
-                yield _csv_line(
+                yield csv_line(
                     (
                         *(part.head.name, part.head.benchmark, task.task_id, index),
                         *(verdict.passed, verdict.status, verdict.base_passed),
@@ -66,12 +72,6 @@ def csv_lines(parts: list[ResultsFile]) -> Iterator[str]:
                         *(reply.source_passed, task.note),
                     )
                 )
-
-
-def _csv_line(values: Iterable[object]) -> str:
-    line = io.StringIO()
-    csv.writer(line, lineterminator="\n").writerow(map(csv_cell, values))
-    return line.getvalue()
 
 
 FORMATS: dict[str, Callable[[list[ResultsFile]], Iterable[str]]] = {

@@ -9,7 +9,8 @@ from itertools import chain, pairwise
 
 from runner.core.errors import InputError
 from runner.core.tasks import Task, TaskId
-from runner.samples.entries import Entry, all_text, without_blanks
+from runner.core.text import without_blanks
+from runner.samples.entries import Entry, all_text
 from runner.suites import Dataset, load_dataset
 from runner.suites.selection import split_ids
 

@@ -14,12 +14,12 @@ from runner.core.errors import InputError
 from runner.core.records import Reply
 from runner.core.syntax import parse_or_none
 from runner.core.tasks import Task, TaskId, id_order
-from runner.core.text import counted, shorten
+from runner.core.text import counted, shorten, without_blanks
 from runner.extraction import Question, extract_code
 from runner.files.decoding import Place
 from runner.files.json_stream import parse_literal
 from runner.samples.dataset_detection import Evidence, better_dataset_warnings
-from runner.samples.entries import Entry, Reading, all_text, is_published_id, without_blanks
+from runner.samples.entries import Entry, Reading, all_text, is_published_id
 from runner.samples.formats import read_entries
 from runner.samples.matching import OTHER_DATASET, Matcher
 from runner.samples.suggestions import is_reference, likely_descriptions, likely_ids, likely_texts, missing_field

@@ -7,7 +7,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from runner.spec.document import Mistake, closest
+from runner.core.text import closest
+from runner.spec.document import Mistake
 from runner.spec.model import Choices, CommandSpec, EndpointSpec, FileSpec, PromptSpec, Spec
 from runner.spec.privacy import has_loose_password, looks_like_a_key
 

@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from runner.core.schemas import schema
-from runner.core.text import well_formed
-from runner.spec.document import MAX_DEPTH, Bare, Document, KeyPath, Mistake, closest, suggestion
+from runner.core.text import closest, suggestion, with_pairs_joined
+from runner.spec.document import MAX_DEPTH, Bare, Document, KeyPath, Mistake
 from runner.spec.model import Choices
 from runner.spec.privacy import is_harmless, names_a_secret
 
@@ -103,13 +103,13 @@ class _Coercion:
             return [self._coerce(item, rule.get("items", {}), (*place, index)) for index, item in enumerate(value)]
         if place[:1] == ("tasks",) and len(place) == 2 and isinstance(value, str | int | float):
             # The dataset's suite reads the ids.
-            return _text(value) if isinstance(value, str) else value
+            return with_pairs_joined(value) if isinstance(value, str) else value
         return self._checked(_scalar(value, types, rule), place)
 
     def _mapping(self, value: Mapping[Any, Any], rule: dict[str, Any], place: KeyPath) -> dict[str, Any]:
         known, other = rule.get("properties", {}), rule.get("additionalProperties") or {}
         return {
-            _text(str(key)): self._coerce(item, known.get(key, other), (*place, str(key)))
+            with_pairs_joined(str(key)): self._coerce(item, known.get(key, other), (*place, str(key)))
             for key, item in value.items()
             # From Python, None means the default wherever null has no meaning of its own.
             if item is not None or key not in known or "null" in known[key].get("type", ())
@@ -156,13 +156,15 @@ def _scalar(value: Any, types: list[str], rule: dict[str, Any]) -> Any:
         return None
     if isinstance(value, str):
         if "enum" in rule:
-            return next((choice for choice in rule["enum"] if _loosely(choice) == _loosely(value)), _text(value))
+            return next(
+                (choice for choice in rule["enum"] if _loosely(choice) == _loosely(value)), with_pairs_joined(value)
+            )
         if "boolean" in types:
-            return _BOOLEANS.get(value.strip().lower(), _text(value))
+            return _BOOLEANS.get(value.strip().lower(), with_pairs_joined(value))
         if isinstance(value, Bare) and not types:
             return _untyped(value)
         if "integer" not in types and "number" not in types:
-            return _text(value)
+            return with_pairs_joined(value)
         # 1,024 might be a decimal, but not where only whole numbers will do.
         value = _number(value.replace(",", "") if "integer" in types and re.fullmatch(_GROUPED, value) else value)
     if type(value) in (int, float) and "string" in types:
@@ -183,16 +185,11 @@ def _number(text: str) -> int | float | str:
         return int(text)
     if re.fullmatch(_DECIMAL, text.strip()):
         return float(text.lower().replace(".inf", "inf").replace(".nan", "nan"))
-    return _text(text)
+    return with_pairs_joined(text)
 
 
 def _loosely(word: str) -> str:
     return word.strip().lower().replace("_", "-")
-
-
-def _text(text: str) -> str:
-    """YAML leaves an escaped surrogate pair as two halves, which JSON would join."""
-    return well_formed(text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "surrogatepass"))
 
 
 def _schema_mistakes(rules: dict[str, Any], data: object) -> Iterator[Mistake]:

@@ -13,12 +13,11 @@ from typing import Any
 
 from runner.core.errors import InputError
 from runner.core.tasks import Task, TaskId, id_order
-from runner.core.text import counted, one_line, well_formed
+from runner.core.text import counted, one_line, suggestion, well_formed
 from runner.files.decoding import Place
 from runner.files.records import Records, read_records
 from runner.files.spilled import SpilledList
 from runner.files.storage import data_folder
-from runner.spec.document import suggestion
 from runner.suites.download import fetch
 from runner.suites.fields import is_blank
 from runner.suites.protocol import BadRow, Dataset, Suite, Tasks, UnusableRow

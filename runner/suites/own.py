@@ -227,7 +227,7 @@ def style(task: Task, preset: str, api: Api) -> PromptStyle:
         return humaneval.style(_FOR_HUMANEVAL.get(preset, preset), api)
     usual = mbpp.style(_FOR_MBPP.get(preset, preset), api)
     ours = replace(usual, ask=lambda each: usual.ask(replace(each, text=_description(each))))
-    if task.test_program or task.is_script or task.call_tests or task.hidden_call_tests:
+    if task.test_program or task.is_script or task.all_call_tests:
         return replace(ours, stop=_without_statements(ours.stop), added_stop=_without_statements(ours.added_stop))
     return ours
 

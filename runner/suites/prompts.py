@@ -1,10 +1,10 @@
 """Build the text that a model is asked, from a suite's preset or a user's template."""
 
 from collections.abc import Sequence
-from functools import lru_cache
 
 from runner.core.records import Prompt
 from runner.core.tasks import Task
+from runner.core.text import without_blanks
 from runner.spec.checks import fill, split_at_examples
 from runner.spec.model import Api, PromptSpec
 from runner.suites.protocol import PromptStyle
@@ -55,7 +55,7 @@ def _placeholders(task: Task) -> dict[str, str]:
         "task_id": str(task.task_id),
         "starter_code": task.starter_code,
         "test": task.test_program,
-        "entry_point": task.entry_point or (task.plus.entry_point if task.plus else ""),
+        "entry_point": task.tested_function or "",
     }
 
 
@@ -63,9 +63,4 @@ def _gives_away(example: Task, task: Task) -> bool:
     """Whether the example holds the task's solution. MBPP repeats a few tasks under other ids, across its splits."""
     if example.task_id == task.task_id:
         return True
-    return bool(task.code and example.code and _without_blanks(task.code) in _without_blanks(example.code))
-
-
-@lru_cache(maxsize=1024)
-def _without_blanks(code: str) -> str:
-    return "".join(code.split())
+    return bool(task.code and example.code and without_blanks(task.code) in without_blanks(example.code))

@@ -9,8 +9,7 @@ from typing import Any, NamedTuple
 
 from runner.core.errors import InputError
 from runner.core.tasks import Task
-from runner.core.text import one_line
-from runner.spec.document import suggestion
+from runner.core.text import one_line, suggestion
 from runner.suites import own
 from runner.suites.fields import Row, decoded, is_blank, plain
 from runner.suites.ground_truth import as_fields, holds_tests, is_call, unpacked

@@ -9,7 +9,7 @@ from pathlib import Path
 from runner.core.errors import InputError
 from runner.core.syntax import DEFINITIONS, parse_or_none
 from runner.core.tasks import Task, TaskId, id_order
-from runner.spec.document import suggestion
+from runner.core.text import suggestion
 from runner.suites.loading import load_dataset
 from runner.suites.protocol import Dataset
 from runner.suites.registry import dataset_name, default_split

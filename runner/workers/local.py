@@ -10,7 +10,6 @@ import zlib
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import lru_cache, partial
 from hashlib import sha256
 from itertools import islice
@@ -18,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from runner.core.errors import InputError, raise_if_host_fault
-from runner.core.records import Environment, Failure, Verdict, verdict_from_json
+from runner.core.records import Environment, Verdict
 from runner.core.source import IMAGE_FILE
 from runner.core.tasks import Limits, Task
 from runner.files.storage import atomic_write, cache_folder, data_folder
@@ -26,15 +25,12 @@ from runner.judges.budgets import MEASURE_VERSION
 from runner.sandbox.launch import code_paths
 from runner.sandbox.plan import plan, require_linux
 from runner.version import __version__
-from runner.workers.watchdog import JudgeStopped
 
 T = TypeVar("T")
 if TYPE_CHECKING:
     from runner.workers.worker import Worker
 
 _log = logging.getLogger(__name__)
-# Clocks are scaled in whole numbers, so another machine can be up to twice as slow without getting more time.
-_NEAR_CLOCK = 1 / 3
 _LOOK_AHEAD = 32
 
 
@@ -215,17 +211,9 @@ class LocalPool:
     def _grade(self, worker: "Worker", task: Task, code: str, limits: Limits, per_test: bool) -> Verdict:
         from runner.workers.machine import may_be_the_hosts_fault
 
-        verdict = self._grade_once(worker, task, code, limits, per_test)
+        grade = partial(worker.grade, task, partial(self._expected_for, task, worker), code, limits, per_test)
+        verdict = grade()
         if may_be_the_hosts_fault(worker, task, code, limits, verdict):
             _log.info("grading a sample of task %s again, because the machine was short of something", task.task_id)
-            verdict = self._grade_once(worker, task, code, limits, per_test)
+            verdict = grade()
         return verdict
-
-    def _grade_once(self, worker: "Worker", task: Task, code: str, limits: Limits, per_test: bool) -> Verdict:
-        try:
-            answer = worker.grade(task, partial(self._expected_for, task, worker), code, limits, per_test)
-        except JudgeStopped as stopped:
-            failure = Failure(str(stopped), by_clock=stopped.status == "time_limit")
-            return Verdict(stopped.status, failure, task.base_failed)
-        verdict = verdict_from_json(answer)
-        return replace(verdict, near_clock=True) if verdict.passed and worker.clock_share > _NEAR_CLOCK else verdict

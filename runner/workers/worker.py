@@ -12,10 +12,12 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from runner.core.errors import IncompleteError, InputError, RunnerError, SandboxError, shortage_in
 from runner.core.log import WorkerLog
+from runner.core.records import Failure, Verdict, verdict_from_json
 from runner.core.tasks import Limits, Task
 from runner.sandbox import policy, protocol, scratch
 from runner.sandbox.launch import launch
@@ -32,13 +34,15 @@ _EXIT_SECONDS = 2
 _KEPT_BYTES = 8 * policy.MB
 _LEAST_BYTES = 8192
 _CRASHES = (-signal.SIGSEGV, -signal.SIGBUS, -signal.SIGABRT)
+# Clocks are scaled in whole numbers, so another machine can be up to twice as slow without getting more time.
+_NEAR_CLOCK = 1 / 3
 
 
 class Worker:
     """Used by one thread, which must outlive its processes. `interrupt` may come from any thread.
 
-    With a `core`, its processes stay on that one. `clock_share` is the largest part of a real clock's limit that a
-    child used during the last request. `for_preambles` loads the modules that preambles import, once for all children.
+    With a `core`, its processes stay on that one. `for_preambles` loads the modules that preambles import, once for
+    all children.
     """
 
     def __init__(self, child: Confinement, judge: Confinement, core: int | None, for_preambles: bool) -> None:
@@ -54,7 +58,8 @@ class Worker:
         # By id, least recently used first. Holding a task keeps its id from being used again.
         self._kept: dict[int, tuple[Task, int]] = {}
         self._kept_bytes = 0
-        self.clock_share = 0.0
+        # The largest part of a real clock's limit that a child used during the last request.
+        self._clock_share = 0.0
 
     def start(self) -> None:
         with self._lock:
@@ -70,7 +75,9 @@ class Worker:
         except JudgeStopped as stopped:
             raise IncompleteError(f"A task's reference cannot be run: {stopped}.") from None
 
-    def grade(self, task: Task, expected: Callable[[], bytes | None], code: str, limits: Limits, per_test: bool) -> Any:
+    def grade(
+        self, task: Task, expected: Callable[[], bytes | None], code: str, limits: Limits, per_test: bool
+    ) -> Verdict:
         """The task and its `expected` values are sent only if the judge does not have them."""
 
         def request() -> tuple[Any, ...]:
@@ -82,7 +89,12 @@ class Worker:
                 dropped = self._keep(task, max(len(new), _LEAST_BYTES))
             return "grade", id(task), new, dropped, code, limits, per_test
 
-        return self._persist(task, request, limits.cpu_seconds)
+        try:
+            verdict = verdict_from_json(self._persist(task, request, limits.cpu_seconds))
+        except JudgeStopped as stopped:
+            failure = Failure(str(stopped), by_clock=stopped.status == "time_limit")
+            return Verdict(stopped.status, failure, task.base_failed)
+        return replace(verdict, near_clock=True) if verdict.passed and self._clock_share > _NEAR_CLOCK else verdict
 
     def _keep(self, task: Task, size: int) -> list[int]:
         """Returns the tasks that make room for this one."""
@@ -188,7 +200,7 @@ class Worker:
         ready = select.poll()
         ready.register(self._channel, select.POLLIN)
         ready.register(self._stderr.reading, select.POLLIN)
-        self.clock_share, incoming = 0.0, bytearray()
+        self._clock_share, incoming = 0.0, bytearray()
         self._channel.sendall(protocol.frame(request), socket.MSG_NOSIGNAL)
         while True:
             for descriptor, _ in ready.poll(1000 * LOOK_SECONDS):
@@ -203,7 +215,7 @@ class Worker:
                 if kind != "heartbeat":
                     return kind, content
                 watchdog.heartbeat()
-                self.clock_share = max(self.clock_share, content)
+                self._clock_share = max(self._clock_share, content)
             watchdog.look()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from runner.core.records import Reply
+from runner.core.text import with_pairs_joined
 from runner.spec.model import Api
 
 Json = dict[str, Any]
@@ -43,7 +44,7 @@ def length_limit(fields: Json) -> int | None:
 
 def joined(pieces: Iterable[str]) -> str:
     """A stream may send the two halves of a surrogate pair in two events."""
-    return "".join(pieces).encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+    return with_pairs_joined("".join(pieces))
 
 
 def objects(value: object) -> list[Json]:

@@ -13,12 +13,13 @@ import yaml
 
 from runner.core.errors import InputError
 from runner.core.schemas import schema
+from runner.core.text import suggestion
 from runner.leaderboard.board.origins import GIT_LOG, SUBMISSIONS
 from runner.leaderboard.tool import ARCHIVE, tool_archive
 from runner.pipeline.benchmark import Benchmark
 from runner.results.comparability import dataset_title
 from runner.spec import public_spec
-from runner.spec.document import Bare, KeyPath, Mistake, suggestion
+from runner.spec.document import Bare, KeyPath, Mistake
 from runner.spec.yaml_reader import read_yaml
 from runner.suites import DATASETS, dataset_name
 from runner.suites.registry import parse_spec
