@@ -12,8 +12,8 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from runner.core import source
+from runner.spec.loading import load_spec
 from runner.suites import CATALOGUE
-from runner.suites.registry import load_spec
 from tests.support import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]

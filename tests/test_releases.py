@@ -8,8 +8,7 @@ import sys
 
 import pytest
 
-from runner.spec import public_spec
-from runner.suites.registry import load_specs
+from runner.spec.loading import load_specs, public_spec
 from tests.demo_model import answer
 from tests.released import COMMITS, unpack_release
 from tests.scripted_server import ScriptedServer

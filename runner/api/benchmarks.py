@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 from runner.core.errors import InputError
 from runner.core.tasks import Task, TaskId
+from runner.spec.loading import parse_spec
 from runner.suites import default_split, load_dataset, select_ids, without_benchmarks
 from runner.suites.checking import refuse_unusable
-from runner.suites.registry import parse_spec
 
 if TYPE_CHECKING:
     from runner.api.grader import Grader, TaskLike
@@ -43,7 +43,7 @@ class TaskSet:
             "challenge_tests": challenge_tests,
         }
         settings = {**self._settings, "agent": "reference"}
-        spec = parse_spec(settings, base=Path(), source=type(self).__name__, default_name="run")
+        spec = parse_spec(settings, source=type(self).__name__)
         self._split = spec.split
         ids = select_ids(self._dataset, spec.split, limit=None if exclude else spec.limit, ids=spec.tasks)
         if exclude:

@@ -10,11 +10,10 @@ from typing import Protocol, Self
 from runner.api.lookup import Screening, TaskLookup
 from runner.api.lookup import TaskLike as TaskLike
 from runner.core.errors import InputError
-from runner.core.records import Verdict
+from runner.core.records import Reasoning, Verdict
 from runner.core.tasks import Limits
 from runner.core.text import well_formed
-from runner.spec.model import Reasoning
-from runner.suites.registry import parse_spec
+from runner.spec.loading import parse_spec
 
 
 class _Grading(Protocol):
@@ -56,7 +55,7 @@ class Grader:
         preamble: str = "",
     ) -> None:
         settings = {"sandbox": asdict(limits or Limits()), "reasoning": reasoning, "preamble": preamble}
-        spec = parse_spec(settings | {"agent": "reference"}, base=Path(), source="Grader", default_name="grader")
+        spec = parse_spec(settings | {"agent": "reference"}, source="Grader")
         self._lookup, self._screening = TaskLookup(dataset), Screening(spec.preamble)
         self._owner = os.getpid()
         self._grading: _Grading

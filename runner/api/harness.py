@@ -23,8 +23,8 @@ from runner.results.parts import open_run
 from runner.results.report import second_opinion, summary_lines
 from runner.results.store import FILE_NAME
 from runner.results.summary import Count, score
-from runner.spec import PythonSpec
-from runner.suites.registry import parse_spec
+from runner.spec.loading import parse_spec
+from runner.spec.model import PythonSpec
 
 
 class Results:
@@ -140,7 +140,7 @@ class Harness:
             "preamble": preamble,
             "about": about,
         }
-        self._spec = parse_spec(settings, base=Path(), source="Harness", default_name=name, python=python)
+        self._spec = parse_spec(settings, source="Harness", default_name=name, python=python)
         self._dataset = benchmark._dataset
         self._agent, self._concurrency, self._out = agent, concurrency, out
         self._version = None if version is None else str(version)

@@ -8,9 +8,8 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 
 from runner.api.lookup import Screening, TaskLookup, failed
-from runner.core.records import Reply, Verdict
+from runner.core.records import Reasoning, Reply, Verdict
 from runner.core.tasks import Limits, Task
-from runner.spec.model import Reasoning
 from runner.suites.programs import program_of
 from runner.workers.opening import open_pool, self_check
 from runner.workers.protocol import Pool

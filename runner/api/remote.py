@@ -16,10 +16,9 @@ import tenacity
 from runner.api.lookup import Screening, TaskLookup, UnusableTask, failed
 from runner.core.addresses import TOKEN_VARIABLE, is_loopback, parse_address
 from runner.core.errors import IncompleteError, InputError
-from runner.core.records import Verdict, verdict_from_json
+from runner.core.records import Reasoning, Verdict, verdict_from_json
 from runner.core.tasks import Limits, Task
 from runner.core.text import shorten
-from runner.spec.model import Reasoning
 from runner.suites import SUITES, BadRow, dataset_name, is_available, load_dataset, own
 from runner.suites.fields import plain
 

@@ -12,10 +12,9 @@ from typing import Any, Self
 from runner.api.grader import Grader
 from runner.api.lookup import Screening, UnusableTask, task_name
 from runner.core.errors import IncompleteError, InputError, SandboxError
-from runner.core.records import Verdict
+from runner.core.records import Reasoning, Verdict
 from runner.core.tasks import Limits, Task
 from runner.core.text import one_line
-from runner.spec.model import Reasoning
 from runner.suites import CATALOGUE, dataset_name
 from runner.suites.fields import Row, plain
 from runner.suites.layouts import LAYOUTS

@@ -5,7 +5,6 @@ import logging
 import os
 import re
 import shlex
-from pathlib import Path
 
 from runner.cli.destination import Destination
 from runner.cli.terminal import show_progress
@@ -18,9 +17,9 @@ from runner.pipeline.sources import Options, SamplesFile
 from runner.samples import origin_of, recognise_dataset
 from runner.samples.entries import Origin
 from runner.samples.suggestions import MissingField
-from runner.spec import FileSpec, Spec
+from runner.spec.loading import parse_spec
+from runner.spec.model import FileSpec, Spec
 from runner.suites import Dataset, default_split, load_dataset
-from runner.suites.registry import parse_spec
 from runner.workers.protocol import Pool
 
 _log = logging.getLogger(__name__)
@@ -76,7 +75,7 @@ def _spec(args: argparse.Namespace, source: str, dataset: Dataset, origin: Origi
         "ray": args.ray,
     }
     stem = _SUFFIXES.sub("", os.path.basename(os.path.abspath(args.samples)))
-    return parse_spec(settings, base=Path(), source="The arguments", default_name=shorten(origin.model or "") or stem)
+    return parse_spec(settings, source="The arguments", default_name=shorten(origin.model or "") or stem)
 
 
 def _command(args: argparse.Namespace, suggested: dict[str, str]) -> str:

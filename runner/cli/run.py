@@ -14,9 +14,9 @@ from runner.pipeline import run as pipeline
 from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.requested import requested_run
 from runner.pipeline.verify import checked_benchmark
+from runner.spec.loading import load_specs
 from runner.spec.model import Spec, api_of
 from runner.suites.prompts import is_stripped
-from runner.suites.registry import load_specs
 
 _STARTER = """\
 # Run this with `mbpp-runner run FILE`. docs/spec.md lists every key.

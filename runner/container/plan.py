@@ -18,10 +18,11 @@ from runner.pipeline.requested import STANDARD_STREAM, requested_run
 from runner.results.expectation import digests_in
 from runner.results.parts import run_parts
 from runner.results.store import FILE_NAME
+from runner.spec.loading import parse_spec
 from runner.spec.model import CommandSpec, EndpointSpec, FileSpec
 from runner.spec.yaml_reader import read_yaml
 from runner.suites import DATASETS
-from runner.suites.registry import dataset_name, parse_spec
+from runner.suites.registry import dataset_name
 
 # A mount on or above one of these would hide the runner or its interpreter.
 _IMAGE_FOLDERS = ("/opt/mbpp-runner", "/opt/venv", "/usr/local/bin", "/usr/local/lib", "/usr/lib", "/etc", "/dev/shm")
@@ -188,7 +189,7 @@ def _tasks_files(board: Path) -> Iterator[Path]:
         case {"spec": {"dataset": datasets}}:
             for dataset in datasets if isinstance(datasets, list) else [datasets]:
                 settings = {"dataset": dataset, "agent": "reference"}
-                spec = parse_spec(settings, base=board.parent, source=f"{board}, under spec", default_name="board")
+                spec = parse_spec(settings, base=board.parent, source=f"{board}, under spec")
                 if isinstance(spec.dataset, Path):
                     yield spec.dataset
 

@@ -20,6 +20,8 @@ JudgeKind = Literal["isolated", "shared"]
 
 # The only third-party packages that a solution can import. sympy needs mpmath.
 SOLUTION_LIBRARIES = ("mpmath", "numpy", "scipy", "sortedcontainers", "sympy")
+Api = Literal["chat", "completions", "responses", "anthropic", "json"]
+Reasoning = Literal["auto", "open"]
 
 
 @dataclass(frozen=True, slots=True)

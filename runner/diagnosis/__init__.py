@@ -7,7 +7,7 @@ from runner.diagnosis.form import FormWatch
 from runner.diagnosis.replies import ReplyWatch
 from runner.diagnosis.server import SamplingWatch, ServerWatch
 from runner.diagnosis.solutions import CommonFailure, SolutionWatch
-from runner.spec import Spec
+from runner.spec.model import Spec
 from runner.workers.protocol import Pool
 
 # In a short trial, a few easy solutions can match their references by chance.

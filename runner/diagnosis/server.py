@@ -7,7 +7,7 @@ from runner.core.records import Graded, Prompt, Reply
 from runner.core.tasks import Task, TaskId
 from runner.core.text import one_line
 from runner.diagnosis.watch import Watch
-from runner.spec import EndpointSpec, Spec
+from runner.spec.model import EndpointSpec, Spec
 
 _MAX_MODELS = _MAX_CAUSES = 5
 _FILTERED = frozenset({"content_filter", "refusal"})

@@ -14,7 +14,7 @@ from runner.core.tasks import Task
 from runner.core.text import one_line
 from runner.diagnosis.watch import Watch, defined_names
 from runner.judges.budgets import ran_out_after_a_pass
-from runner.spec import Spec
+from runner.spec.model import Spec
 from runner.suites.programs import names_to_define
 from runner.workers.protocol import Pool
 

@@ -7,10 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from runner.core.errors import RunnerError
-from runner.core.records import Graded, Prompt, Reply
+from runner.core.records import Graded, Prompt, Reasoning, Reply
 from runner.core.tasks import Task
-from runner.spec import FileSpec, Spec
-from runner.spec.model import Reasoning
+from runner.spec.model import FileSpec, Spec
 from runner.suites.programs import program_of
 from runner.workers.protocol import Pool, grade_stream
 

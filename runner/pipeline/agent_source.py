@@ -19,7 +19,7 @@ from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.sources import Conversation, Options, Sample, Source
 from runner.pipeline.turns import converse, grade_visible
 from runner.results.journal import START_OVER, Journal, Key, Settings, StoredReply, key_of
-from runner.spec import CommandSpec, Spec
+from runner.spec.model import CommandSpec, Spec
 from runner.workers.protocol import Pool
 
 _FAILURES_SHOWN = 5

@@ -12,8 +12,7 @@ from runner.core.tasks import Task, TaskId
 from runner.results import audit
 from runner.results.corrections import rules_of
 from runner.results.model import Protocol
-from runner.spec import Spec
-from runner.spec.model import api_of
+from runner.spec.model import Spec, api_of
 from runner.suites import Dataset, draw_examples, load_dataset
 from runner.suites.checking import refuse_unusable
 from runner.suites.programs import program_of

@@ -13,9 +13,9 @@ from runner.results import model
 from runner.results.model import Head, TaskResult
 from runner.results.store import InconsistentResults, ResultsFile
 from runner.results.summary import Tally
-from runner.spec import EndpointSpec, FileSpec
+from runner.spec.loading import stored_spec
+from runner.spec.model import EndpointSpec, FileSpec
 from runner.suites import DATASETS, Dataset, content_hash, dataset_from_rows, load_dataset
-from runner.suites.registry import stored_spec
 
 _PROTECTIONS = ("seccomp", "landlock", "resource_limits", "no_capabilities", "not_root")
 

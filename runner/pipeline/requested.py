@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from runner.core.errors import InputError
+from runner.core.privacy import HIDDEN
 from runner.core.text import one_line
 from runner.files.json_stream import JsonStream
 from runner.results.expectation import digests_in
@@ -18,9 +19,8 @@ from runner.results.store import FILE_NAME, ResultsFile
 from runner.spec.document import Document
 from runner.spec.loading import SpecFile, base_and_name, specs_in
 from runner.spec.model import Spec
-from runner.spec.privacy import HIDDEN
 from runner.spec.yaml_reader import MAX_SPEC_BYTES, overridden, parse_yaml, read_yaml
-from runner.suites.registry import CHOICES, DATASETS, dataset_name
+from runner.suites.registry import DATASETS, dataset_name
 
 STANDARD_STREAM = Path("-")
 
@@ -118,7 +118,7 @@ def _with_options(document: Document, args: argparse.Namespace) -> Document:
     data = document.data
     if not isinstance(data, dict):
         # An override would replace it with a mapping, and so hide that it is not a spec.
-        specs_in(CHOICES, document, Path(), "")
+        specs_in(document, Path(), "")
     elif args.endpoint and _has(data.get("agent"), "file", "command"):
         document = document.with_value(("agent",), {}, "--endpoint")
     # A path in an option starts from the current folder, not from the spec's.
@@ -140,7 +140,7 @@ def _with_options(document: Document, args: argparse.Namespace) -> Document:
 
 
 def _load(document: Document, base: Path, file_name: str, args: argparse.Namespace) -> SpecFile:
-    loaded = specs_in(CHOICES, document, base, file_name)
+    loaded = specs_in(document, base, file_name)
     endpoint = loaded.specs[0].endpoint
     if endpoint and endpoint.model and (args.model or not file_name) and not _has(document.data, "name"):
         # Some servers name a model by its path, which can be longer than a name may be.

@@ -25,7 +25,8 @@ from runner.results.folder import Spool, SpoolPosition, open_spool
 from runner.results.model import DatasetInfo, Head, TaskResult, agent_kind
 from runner.results.progress import Answer, Tracker, progress_file
 from runner.results.summary import USUAL_KS, Tally
-from runner.spec import FileSpec, Spec, public_spec
+from runner.spec.loading import public_spec
+from runner.spec.model import FileSpec, Spec
 from runner.suites import Dataset, content_hash
 from runner.suites.notes import note_on
 from runner.workers.opening import open_pool, prepare_expected, self_check

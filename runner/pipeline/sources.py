@@ -14,7 +14,7 @@ from runner.core.text import counted
 from runner.pipeline.benchmark import Benchmark
 from runner.results.model import RegradedFrom
 from runner.samples import SampleReader
-from runner.spec import FileSpec
+from runner.spec.model import FileSpec
 from runner.workers.protocol import Pool
 
 # Each turn's reply, and the feedback that it got.

@@ -23,7 +23,7 @@ from runner.results.corrections import Correction, corrections_between
 from runner.results.expectation import runtime_gaps
 from runner.results.model import Head, RegradedFrom, TaskResult
 from runner.results.store import InconsistentResults, ResultsFile
-from runner.spec import FileSpec
+from runner.spec.model import FileSpec
 from runner.workers.opening import pool_for_stored_tasks, prepare_expected, self_check
 from runner.workers.protocol import Pool, grade_stream
 

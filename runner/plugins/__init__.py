@@ -4,11 +4,10 @@ import os
 from pathlib import Path
 
 from runner.api.grader import Grader
-from runner.core.records import Prompt
+from runner.core.records import Api, Prompt
 from runner.core.tasks import TaskId
 from runner.pipeline.benchmark import Benchmark
-from runner.spec.model import Api
-from runner.suites.registry import parse_spec
+from runner.spec.loading import parse_spec
 
 
 def prompts(
@@ -35,7 +34,7 @@ def prompts(
         "few_shot": few_shot,
     }
     given = {key: value for key, value in settings.items() if value is not None}
-    benchmark = Benchmark(parse_spec(given, base=Path(), source="prompts", default_name="prompts"))
+    benchmark = Benchmark(parse_spec(given, source="prompts"))
     return {task_id: benchmark.prompt(task) for task_id, task in benchmark.tasks.items()}
 
 

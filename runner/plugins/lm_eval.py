@@ -6,9 +6,9 @@ from typing import Any
 
 from datasets import Dataset
 
+from runner.core.records import Api
 from runner.plugins import open_grader, prompts
 from runner.samples.entries import ORIGIN_KEY
-from runner.spec.model import Api
 from runner.suites import default_split
 
 Doc = dict[str, Any]

@@ -11,7 +11,7 @@ from runner.core.records import Environment, Prompt
 from runner.core.tasks import TaskId
 from runner.results.model import Head, Protocol, Summary, TaskResult, from_a_file
 from runner.results.summary import Count, Tally, text_hash
-from runner.spec import Spec
+from runner.spec.model import Spec
 
 # Keys that are newer than version 1, with the values that stand for its behaviour. Those values enter no hash, so the
 # hashes of stored runs stay the same.

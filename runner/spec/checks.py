@@ -3,69 +3,29 @@
 import os
 import re
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
-from runner.core.text import closest
+from runner.core.privacy import has_loose_password, looks_like_a_key
 from runner.spec.document import Mistake
-from runner.spec.model import Choices, CommandSpec, EndpointSpec, FileSpec, PromptSpec, Spec
-from runner.spec.privacy import has_loose_password, looks_like_a_key
-
-# `prompt` is the paper's name for `text`.
-TASK_FIELDS = ("text", "prompt", "tests", "first_test", "setup", "task_id", "starter_code", "test", "entry_point")
-_SHOW_THE_TASK = {"text", "prompt", "tests", "first_test", "starter_code", "test"}
-_EXAMPLES = "examples"
-_NAME = r"[A-Za-z_]\w*+(?:[.\[!][^{}\s]*+)?"
-_PLACEHOLDER = re.compile(rf"\{{(\{{{_NAME}\}})\}}|\{{({_NAME})\}}")
-_REFERENCE = ("code", "solution", "canonical_solution", "reference", "answer")
+from runner.spec.model import CommandSpec, EndpointSpec, FileSpec, Spec
+from runner.suites import CATALOGUE, suite_of
+from runner.suites.prompts import PromptSpec, template_mistakes
 
 
-def fill(template: str, fields: Mapping[str, str]) -> str:
-    """One pass, so that braces in a task's own text stay as they are. `{{name}}` gives `{name}`."""
-    return _PLACEHOLDER.sub(lambda found: found[1] or fields[found[2]], template)
-
-
-def split_at_examples(template: str) -> tuple[str, str]:
-    """The part that is said once, and the part that is said for each example and then for the task."""
-    for found in _PLACEHOLDER.finditer(template):
-        if found[2] == _EXAMPLES:
-            return template[: found.start()], template[found.end() :].lstrip("\n")
-    return "", template
-
-
-def template_mistakes(template: str) -> Iterator[str]:
-    names = _names(template)
-    unknown = [name for name in dict.fromkeys(names) if name not in (*TASK_FIELDS, _EXAMPLES)]
-    for name in unknown:
-        if name in _REFERENCE:
-            yield f"{{{name}}} is not a placeholder: a prompt never holds the reference solution."
-        else:
-            near = closest(name, (*TASK_FIELDS, _EXAMPLES))
-            hint = f"did you mean {{{near}}}?" if near else f"use {', '.join(f'{{{n}}}' for n in TASK_FIELDS)}."
-            yield f"{{{name[:40]}}} is not a placeholder; {hint} To keep it as text, double its braces."
-    if names.count(_EXAMPLES) > 1:
-        yield "{examples} can appear only once."
-    if not unknown and not _SHOW_THE_TASK & set(_names(split_at_examples(template)[1])):
-        after = " after {examples}" if _EXAMPLES in names else ""
-        yield f"the template never shows the task. Put {{text}} or {{tests}} in it{after}, in single braces."
-
-
-def _names(template: str) -> list[str]:
-    return [found[2] for found in _PLACEHOLDER.finditer(template) if found[2]]
-
-
-def spec_mistakes(spec: Spec, choices: Choices) -> Iterator[Mistake]:
+def spec_mistakes(spec: Spec) -> Iterator[Mistake]:
     if not spec.name.strip():
         yield Mistake(("name",), "cannot be empty.")
     if spec.limit is not None and spec.tasks is not None:
         yield Mistake(("limit",), "cannot be used with `tasks`. Keep one of the two.")
-    if spec.challenge_tests and isinstance(spec.dataset, str) and spec.dataset not in choices.with_challenge_tests:
-        others = ", ".join(choices.with_challenge_tests)
+    with_challenge_tests = [name for name, file in CATALOGUE.items() if file.has_challenge_tests]
+    if spec.challenge_tests and isinstance(spec.dataset, str) and spec.dataset not in with_challenge_tests:
+        others = ", ".join(with_challenge_tests)
         yield Mistake(("challenge_tests",), f"{spec.dataset} has none; only {others} and your own tasks can.")
     if not isinstance(spec.agent, FileSpec) and (k := spec.pass_at[-1]) > spec.samples:
         yield Mistake(("pass_at",), f"pass@{k} needs {k} samples a task, but `samples` is {spec.samples}. Raise it.")
-    if spec.prompt.preset and spec.prompt.preset not in (presets := choices.presets_of(spec.dataset)):
+    if spec.prompt.preset and spec.prompt.preset not in (presets := suite_of(spec.dataset).presets):
         yield Mistake(
             ("prompt",), f"this dataset has no preset {spec.prompt.preset}; choose from {', '.join(presets)}."
         )

@@ -4,8 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from runner.core.errors import InputError
+from runner.core.privacy import is_harmless
 from runner.files.decoding import error_at
-from runner.spec.privacy import is_harmless
 
 KeyPath = tuple[str | int, ...]
 MAX_DEPTH = 32

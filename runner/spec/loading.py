@@ -7,23 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from runner.core.errors import InputError
+from runner.core.privacy import HIDDEN, public_fields, public_url
 from runner.core.tasks import Limits, TaskId, id_order
 from runner.core.text import well_formed
 from runner.spec.checks import endpoint_mistakes, spec_mistakes
 from runner.spec.document import Document, Mistake
-from runner.spec.model import (
-    AgentSpec,
-    Choices,
-    CommandSpec,
-    EndpointSpec,
-    FileSpec,
-    PromptSpec,
-    PythonSpec,
-    Spec,
-    api_of,
-)
-from runner.spec.privacy import HIDDEN, public_fields, public_url
+from runner.spec.model import AgentSpec, CommandSpec, EndpointSpec, FileSpec, PythonSpec, Spec, api_of
 from runner.spec.validation import valid_data
+from runner.suites import default_split, suite_of
+from runner.suites.prompts import PromptSpec
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +30,7 @@ class SpecFile:
     expect: str | None = None
 
 
-def load_specs(choices: Choices, path: str | Path, overrides: Iterable[str] | None = None) -> SpecFile:
+def load_specs(path: str | Path, overrides: Iterable[str] | None = None) -> SpecFile:
     """Read a YAML or JSON spec. Paths in it are relative to its folder, or for a pipe to the current one.
 
     Each of `overrides` is KEY=VALUE, such as `agent.model=b`.
@@ -46,7 +38,7 @@ def load_specs(choices: Choices, path: str | Path, overrides: Iterable[str] | No
     from runner.spec.yaml_reader import overridden, read_yaml
 
     path = Path(path)
-    return specs_in(choices, overridden(read_yaml(path), overrides or ()), *base_and_name(path))
+    return specs_in(overridden(read_yaml(path), overrides or ()), *base_and_name(path))
 
 
 def base_and_name(path: Path) -> tuple[Path, str]:
@@ -55,7 +47,7 @@ def base_and_name(path: Path) -> tuple[Path, str]:
     return Path() if piped else path.parent, Path(path.name.removesuffix(".gz")).stem
 
 
-def specs_in(choices: Choices, document: Document, base: Path, default_name: str) -> SpecFile:
+def specs_in(document: Document, base: Path, default_name: str) -> SpecFile:
     data, documents = document.data, [document]
     if isinstance(data, dict) and "schema_version" in data:
         raise InputError(f"{document.source} holds results, not a spec. Only `run` takes those, and only as a file.")
@@ -63,37 +55,36 @@ def specs_in(choices: Choices, document: Document, base: Path, default_name: str
     if isinstance(data, dict) and listed:
         document.check([] if data["dataset"] else [Mistake(("dataset",), "cannot be empty.")])
         documents = [replace(document, data=data | {"dataset": dataset}) for dataset in data["dataset"]]
-    specs = tuple(_checked(choices, each, base, default_name) for each in documents)
-    return SpecFile(specs, listed, valid_data(documents[0], choices).get("expect"))
+    specs = tuple(_checked(each, base, default_name) for each in documents)
+    return SpecFile(specs, listed, valid_data(documents[0]).get("expect"))
 
 
-def load_spec(choices: Choices, path: str | Path, overrides: Iterable[str] | None = None) -> Spec:
+def load_spec(path: str | Path, overrides: Iterable[str] | None = None) -> Spec:
     """The spec for the first dataset that the file names."""
-    return load_specs(choices, path, overrides).specs[0]
+    return load_specs(path, overrides).specs[0]
 
 
 def parse_spec(
-    choices: Choices,
     mapping: Mapping[str, Any],
     *,
-    base: Path,
     source: str,
-    default_name: str,
+    base: Path = Path(),
+    default_name: str = "run",
     python: PythonSpec | None = None,
 ) -> Spec:
     """Check a spec that is already data. `source` names it in messages. `python` replaces its agent."""
-    return _checked(choices, Document(source, mapping), base, default_name, python)
+    return _checked(Document(source, mapping), base, default_name, python)
 
 
-def stored_spec(choices: Choices, public: Mapping[str, Any]) -> Spec:
+def stored_spec(public: Mapping[str, Any]) -> Spec:
     """The spec that a results file holds. No file is touched, and its agent is never contacted."""
     python = next(
         (agent for agent in map(PythonSpec, (True, False)) if _public_agent(agent) == public.get("agent")), None
     )
     document = Document("The spec in the results", {**public, "agent": "reference"} if python else public)
-    spec = _build(choices, document, Path(), "run")
+    spec = _build(document, Path(), "run")
     spec = replace(spec, agent=python) if python else spec
-    document.check(spec_mistakes(spec, choices))
+    document.check(spec_mistakes(spec))
     return spec
 
 
@@ -135,36 +126,35 @@ def _plain(record: Spec | PromptSpec | EndpointSpec | FileSpec) -> dict[str, Any
     return {key: list(value) if isinstance(value, tuple) else value for key, value in asdict(record).items()}
 
 
-def _checked(
-    choices: Choices, document: Document, base: Path, default_name: str, python: PythonSpec | None = None
-) -> Spec:
-    spec = _build(choices, document, base, well_formed(default_name).strip() or "run")
+def _checked(document: Document, base: Path, default_name: str, python: PythonSpec | None = None) -> Spec:
+    spec = _build(document, base, well_formed(default_name).strip() or "run")
     spec = replace(spec, agent=python) if python else spec
     for_requests = endpoint_mistakes(spec.endpoint) if spec.endpoint else ()
-    document.check([*spec_mistakes(spec, choices), *for_requests])
+    document.check([*spec_mistakes(spec), *for_requests])
     return spec
 
 
-def _build(choices: Choices, document: Document, base: Path, default_name: str) -> Spec:
-    data = valid_data(document, choices)
+def _build(document: Document, base: Path, default_name: str) -> Spec:
+    data = valid_data(document)
     agent = _agent(data["agent"], base)
     dataset = data.get("dataset", "mbpp")
     document.check([Mistake(("dataset",), "must be one dataset here, not a list.")] * isinstance(dataset, list))
     fields = {} if isinstance(dataset, str) else dataset.get("fields", {})
     dataset = dataset if isinstance(dataset, str) else _path(dataset["path"], base)
-    filled: dict[str, Any] = {"name": default_name, "split": choices.default_split(dataset)} | data
-    if filled["split"] == "test" and not choices.has_splits(dataset):
+    suite = suite_of(dataset)
+    filled: dict[str, Any] = {"name": default_name, "split": default_split(dataset)} | data
+    if filled["split"] == "test" and not suite.splits:
         # Two names for the same tasks would make two leaderboard tables.
         filled["split"] = "all"
     if "pass_at" in data:
         filled["pass_at"] = tuple(sorted(set(data["pass_at"])))
     if data.get("tasks"):
-        filled["tasks"] = _task_ids(document, [choices.parse_id(dataset, value) for value in data["tasks"]])
+        filled["tasks"] = _task_ids(document, [suite.parse_id(value) for value in data["tasks"]])
     filled |= {
         "agent": agent,
         "dataset": dataset,
         "dataset_fields": tuple(sorted(fields.items())),
-        "prompt": _prompt(data.get("prompt", {}), choices.default_preset(dataset, api_of(agent))),
+        "prompt": _prompt(data.get("prompt", {}), suite.default_preset(api_of(agent))),
         "sandbox": Limits(**data.get("sandbox", {})),
     }
     filled.pop("expect", None)

@@ -1,18 +1,14 @@
 """A run's settings, with every default filled in."""
 
-from collections.abc import Callable, Sequence
-from copy import deepcopy
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from runner.core.schemas import schema
+from runner.core.records import Api, Reasoning
 from runner.core.tasks import Limits, TaskId
+from runner.suites.prompts import PromptSpec
 
-Api = Literal["chat", "completions", "responses", "anthropic", "json"]
 MAX_TURNS = 100
-Reasoning = Literal["auto", "open"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,17 +69,6 @@ AgentSpec = EndpointSpec | FileSpec | CommandSpec | PythonSpec | Literal["refere
 
 
 @dataclass(frozen=True, slots=True)
-class PromptSpec:
-    """A preset or a template, never both. `system`, `stop` and `strip` replace the preset's when they are not None."""
-
-    preset: str | None = "chat"
-    template: str | None = None
-    system: str | None = None
-    stop: tuple[str, ...] | None = None
-    strip: bool | None = None
-
-
-@dataclass(frozen=True, slots=True)
 class Spec:
     name: str
     agent: AgentSpec
@@ -126,27 +111,3 @@ class Spec:
 def api_of(agent: object) -> Api:
     """The API whose form of prompt an agent gets. Those that are not endpoints answer as a chat model does."""
     return agent.api if isinstance(agent, EndpointSpec) else "chat"
-
-
-@dataclass(frozen=True)
-class Choices:
-    """The callables take a dataset's name, or the path of a user's own tasks."""
-
-    datasets: Sequence[str]
-    splits: Sequence[str]
-    presets: Sequence[str]
-    with_challenge_tests: Sequence[str]
-    dataset_name: Callable[[str], str | None]
-    default_split: Callable[[str | Path], str]
-    default_preset: Callable[[str | Path, Api], str]
-    presets_of: Callable[[str | Path], Sequence[str]]
-    parse_id: Callable[[str | Path, object], TaskId | None]
-    has_splits: Callable[[str | Path], bool]
-
-    @cached_property
-    def schema(self) -> dict[str, Any]:
-        """The spec's schema, with the names that it leaves open filled in."""
-        filled = deepcopy(schema("spec"))
-        for name, choices in (("dataset", self.datasets), ("split", self.splits), ("preset", self.presets)):
-            filled["$defs"][name]["enum"] = list(choices)
-        return filled

@@ -5,13 +5,15 @@ import os
 import re
 import shlex
 from collections.abc import Iterator, Mapping
+from copy import deepcopy
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
+from runner.core.privacy import is_harmless, names_a_secret
 from runner.core.schemas import schema
 from runner.core.text import closest, suggestion, with_pairs_joined
 from runner.spec.document import MAX_DEPTH, Bare, Document, KeyPath, Mistake
-from runner.spec.model import Choices
-from runner.spec.privacy import is_harmless, names_a_secret
+from runner.suites import DATASETS, SUITES, dataset_name
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -59,25 +61,35 @@ _FORMS = {
 }
 
 
-def valid_data(document: Document, choices: Choices) -> dict[str, Any]:
+@cache
+def _spec_schema() -> dict[str, Any]:
+    """With the names that the suites supply."""
+    filled = deepcopy(schema("spec"))
+    splits = [*(split for suite in SUITES.values() for split in suite.splits), "all"]
+    presets = [preset for suite in SUITES.values() for preset in suite.presets]
+    for name, choices in (("dataset", DATASETS), ("split", splits), ("preset", presets)):
+        filled["$defs"][name]["enum"] = list(dict.fromkeys(choices))
+    return filled
+
+
+def valid_data(document: Document) -> dict[str, Any]:
     """The document as plain JSON data that fits the schema. Raises InputError with every mistake."""
     from jsonschema_rs import Draft202012Validator
 
-    coerced = _Coercion(document.data, choices)
+    coerced = _Coercion(document.data)
     document.check(coerced.mistakes)
     # jsonschema explains better, but is slow to load.
-    if not Draft202012Validator(choices.schema).is_valid(coerced.data):
-        document.check(_schema_mistakes(choices.schema, coerced.data))
+    if not Draft202012Validator(_spec_schema()).is_valid(coerced.data):
+        document.check(_schema_mistakes(coerced.data))
     return dict(coerced.data)
 
 
 class _Coercion:
     """`data` is plain JSON data, ready for the validator. What cannot be coerced is left for it to refuse."""
 
-    def __init__(self, data: object, choices: Choices) -> None:
-        self._choices = choices
+    def __init__(self, data: object) -> None:
         self.mistakes: list[Mistake] = []
-        self.data = self._coerce(data, choices.schema, ())
+        self.data = self._coerce(data, _spec_schema(), ())
 
     def _coerce(self, value: Any, rule: dict[str, Any], place: KeyPath) -> Any:
         if len(place) > MAX_DEPTH:
@@ -87,10 +99,10 @@ class _Coercion:
         if isinstance(value, Bare) and value in _NULLS and not (len(place) == 3 and place[1] == "command"):
             return {} if rule.get("type") == "object" else None
         if place == ("dataset",) and isinstance(value, str):
-            value = self._choices.dataset_name(value) or (
+            value = dataset_name(value) or (
                 {"path": value} if re.search(r"(?i)\.(jsonl?|gz|csv|tsv|zip|parquet)$", value) else value
             )
-        rule = _branch(self._choices.schema, rule, value)
+        rule = _branch(rule, value)
         types = [rule["type"]] if isinstance(rule.get("type"), str) else rule.get("type", [])
         if isinstance(value, Mapping):
             return self._mapping(value, rule, place)
@@ -133,11 +145,11 @@ class _Coercion:
         return value
 
 
-def _branch(schema: dict[str, Any], rule: dict[str, Any], value: object) -> dict[str, Any]:
+def _branch(rule: dict[str, Any], value: object) -> dict[str, Any]:
     """Follow references, and the schema's two kinds of condition: on being text or a list, and on having a key."""
     while "$ref" in rule or "if" in rule:
         if "$ref" in rule:
-            rule = schema["$defs"][rule["$ref"].rpartition("/")[2]]
+            rule = _spec_schema()["$defs"][rule["$ref"].rpartition("/")[2]]
         elif "required" in rule["if"]:
             rule = rule["then" if isinstance(value, Mapping) and rule["if"]["required"][0] in value else "else"]
         else:
@@ -192,12 +204,12 @@ def _loosely(word: str) -> str:
     return word.strip().lower().replace("_", "-")
 
 
-def _schema_mistakes(rules: dict[str, Any], data: object) -> Iterator[Mistake]:
+def _schema_mistakes(data: object) -> Iterator[Mistake]:
     """In a user's words. The validator's own messages quote values, which may be secret."""
     from jsonschema import Draft202012Validator
 
     mistyped = set()
-    for error in Draft202012Validator(rules).iter_errors(data):
+    for error in Draft202012Validator(_spec_schema()).iter_errors(data):
         place: KeyPath = tuple(error.absolute_path)
         if place in mistyped:
             continue

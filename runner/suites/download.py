@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import urlsplit, urlunsplit
 
 from runner.core.errors import InputError, raise_if_host_fault
+from runner.core.privacy import public_url
 from runner.core.text import suggestion
 from runner.files.storage import atomic_write, data_folder
-from runner.spec.privacy import public_url
 from runner.suites.protocol import PublishedFile
 from runner.suites.registry import CATALOGUE, dataset_name
 

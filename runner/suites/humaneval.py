@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from runner.core.records import Reply
+from runner.core.records import Api, Reply
 from runner.core.tasks import PlusRule, Task, TaskId
-from runner.spec.model import Api
 from runner.suites.fields import Row, plus_tests, plus_to_row, text_field
 from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile
 from runner.suites.styles import EVALPLUS_INSTRUCTION, EVALPLUS_STOP, answer_in_chat, fenced

@@ -7,11 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from runner.core.records import Reply
+from runner.core.records import Api, Reply
 from runner.core.schemas import schema
 from runner.core.syntax import parse_or_none
 from runner.core.tasks import CallTest, Compare, IoTest, Task, TaskId, TaskLimits
-from runner.spec.model import Api
 from runner.suites import humaneval, mbpp
 from runner.suites.fields import (
     LONGEST_PARSED,

@@ -1,9 +1,8 @@
 """From a reply to the program that is graded."""
 
-from runner.core.records import Prompt, Reply
+from runner.core.records import Prompt, Reasoning, Reply
 from runner.core.tasks import Task
 from runner.judges.names import required_names
-from runner.spec.model import Reasoning
 from runner.suites.registry import SUITES
 
 

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from runner.core.errors import raise_if_host_fault
-from runner.core.records import Reply
+from runner.core.records import Api, Reply
 from runner.core.tasks import Task, TaskId
 from runner.files.decoding import Place
 from runner.files.spilled import SpilledList
-from runner.spec.model import Api
 
 
 class BadRow(Exception):

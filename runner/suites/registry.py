@@ -1,11 +1,8 @@
 """Every suite, and its datasets by name."""
 
-from functools import partial
 from pathlib import Path
 
 from runner.files.storage import data_folder
-from runner.spec import loading
-from runner.spec.model import Choices
 from runner.suites.humaneval import HumanEval
 from runner.suites.mbpp import Mbpp
 from runner.suites.own import OwnTasks
@@ -38,22 +35,3 @@ def is_available(name: str) -> bool:
     if name in CATALOGUE:
         return CATALOGUE[name].is_at(data_folder() / CATALOGUE[name].file)
     return name in DATASETS
-
-
-CHOICES = Choices(
-    datasets=list(DATASETS),
-    splits=[*dict.fromkeys(split for suite in SUITES.values() for split in suite.splits), "all"],
-    presets=list(dict.fromkeys(preset for suite in SUITES.values() for preset in suite.presets)),
-    with_challenge_tests=[name for name, file in CATALOGUE.items() if file.has_challenge_tests],
-    dataset_name=dataset_name,
-    has_splits=lambda dataset: bool(suite_of(dataset).splits),
-    default_split=default_split,
-    default_preset=lambda dataset, api: suite_of(dataset).default_preset(api),
-    presets_of=lambda dataset: suite_of(dataset).presets,
-    parse_id=lambda dataset, value: suite_of(dataset).parse_id(value),
-)
-
-load_spec = partial(loading.load_spec, CHOICES)
-load_specs = partial(loading.load_specs, CHOICES)
-parse_spec = partial(loading.parse_spec, CHOICES)
-stored_spec = partial(loading.stored_spec, CHOICES)

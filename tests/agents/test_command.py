@@ -15,7 +15,7 @@ from runner.agents.command.agent import LOG_CHARACTERS, MAX_OUTPUT_BYTES, Comman
 from runner.agents.protocol import RequestFailed
 from runner.core.records import Exchange, Reply
 from runner.pipeline.verify import verify_results
-from runner.spec import CommandSpec
+from runner.spec.model import CommandSpec
 from tests.agents.http.asking import outcome, request
 from tests.support import COMMAND, cli, read_results, until, write_jsonl
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runner import InputError
-from runner.suites.registry import load_spec
+from runner.spec.loading import load_spec
 from tests.demo_model import write_spec
 from tests.scripted_server import ScriptedServer, completion
 from tests.support import cli, read_results, write_jsonl

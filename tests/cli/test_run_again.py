@@ -10,7 +10,7 @@ import pytest
 from runner import InputError
 from runner.cli.arguments import build_parser
 from runner.pipeline.requested import requested_run
-from runner.suites.registry import load_spec
+from runner.spec.loading import load_spec
 from tests.demo_model import answer, write_spec
 from tests.results.runs import save
 from tests.scripted_server import ScriptedServer, chat, error

@@ -16,8 +16,9 @@ from runner.diagnosis import Diagnosis
 from runner.diagnosis.form import FormWatch
 from runner.diagnosis.watch import MOST_TRIED
 from runner.judges.budgets import AFTER_A_PASS
-from runner.spec import EndpointSpec, FileSpec, PromptSpec, Spec
+from runner.spec.model import EndpointSpec, FileSpec, Spec
 from runner.suites.programs import program_of
+from runner.suites.prompts import PromptSpec
 from tests.extraction.replies import cases
 from tests.real_runs import FILES
 from tests.support import cli, read_results

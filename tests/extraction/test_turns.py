@@ -5,10 +5,9 @@ import pytest
 from runner.core.records import Reply
 from runner.core.tasks import Task
 from runner.extraction.tokens import FAMILIES, is_plain_text, tokens_of
-from runner.spec import PromptSpec
 from runner.suites import load_dataset
 from runner.suites.programs import program_of
-from runner.suites.prompts import build_prompt
+from runner.suites.prompts import PromptSpec, build_prompt
 from tests.extraction.replies import RIGHT, WRONG, cases, extract, fence, tree
 
 ASK = "Write a function that adds one."

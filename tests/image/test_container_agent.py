@@ -5,7 +5,7 @@ import json
 import pytest
 
 from runner.container.image import official_base, provide_base
-from runner.suites.registry import load_spec
+from runner.spec.loading import load_spec
 from tests.support import ROOT, cli, read_results, until
 
 pytestmark = pytest.mark.image

@@ -15,8 +15,8 @@ from runner.leaderboard.site import build_board
 from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.run import Options, score
 from runner.pipeline.sources import Source
+from runner.spec.loading import parse_spec
 from runner.suites import load_dataset
-from runner.suites.registry import parse_spec
 
 TASKS = load_dataset("demo").tasks
 FROM_A_FILE = {"file": "samples.jsonl"}

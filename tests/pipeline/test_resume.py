@@ -15,7 +15,7 @@ from runner.core.log import Progress
 from runner.pipeline.agent_source import AgentSource
 from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.run import Options, score
-from runner.suites.registry import load_spec
+from runner.spec.loading import load_spec
 from tests.agents.http.providers import Answer
 from tests.demo_model import answer, task_in, write_spec
 from tests.scripted_server import ScriptedServer, Stream, error

@@ -14,7 +14,7 @@ from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.consistency import contradictions, stored_benchmark
 from runner.pipeline.run import Options, score
 from runner.results.store import ResultsFile
-from runner.suites.registry import load_spec
+from runner.spec.loading import load_spec
 from tests.agents.http.providers import Answer
 from tests.demo_model import task_in, write_spec
 from tests.scripted_server import ScriptedServer, chat, error

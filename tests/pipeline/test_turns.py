@@ -12,7 +12,7 @@ from runner.judges.names import required_names
 from runner.pipeline.benchmark import Benchmark, shown, visible_only
 from runner.pipeline.turns import feedback_on
 from runner.pipeline.verify import regrade, verify_results
-from runner.spec import PythonSpec, Spec
+from runner.spec.model import PythonSpec, Spec
 from runner.workers.protocol import grade_stream
 from tests.demo_model import TASKS, task_in, write_spec
 from tests.results.runs import save

@@ -3,7 +3,7 @@
 from functools import cache
 
 from runner.samples import SampleReader, recognise_dataset
-from runner.spec import FileSpec
+from runner.spec.model import FileSpec
 from runner.suites import load_dataset
 
 dataset = cache(load_dataset)

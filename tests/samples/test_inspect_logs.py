@@ -6,7 +6,7 @@ from runner.core.records import Reply
 from runner.files.decoding import zipfile
 from runner.samples import origin_of
 from runner.samples.entries import Origin
-from runner.spec import FileSpec
+from runner.spec.model import FileSpec
 from tests.files.saved import refusal, save
 from tests.samples.reading import DEMO, guess_dataset, read, texts, warnings
 

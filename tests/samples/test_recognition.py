@@ -4,7 +4,7 @@ import pytest
 
 from runner.core.records import Reply
 from runner.samples import recognise_dataset
-from runner.spec import FileSpec
+from runner.spec.model import FileSpec
 from runner.suites import CATALOGUE
 from tests.files.saved import lines, refusal, save
 from tests.samples.reading import dataset, guess_dataset, read, texts, warnings

@@ -14,8 +14,9 @@ from jsonschema import Draft202012Validator
 from runner.core.errors import InputError
 from runner.core.schemas import schema
 from runner.core.tasks import Limits
-from runner.spec import EndpointSpec, FileSpec, PromptSpec, PythonSpec, Spec, public_spec
-from runner.suites.registry import load_spec, parse_spec, stored_spec
+from runner.spec.loading import load_spec, parse_spec, public_spec, stored_spec
+from runner.spec.model import EndpointSpec, FileSpec, PythonSpec, Spec
+from runner.suites.prompts import PromptSpec
 from tests.files.saved import ENCODINGS, refusal, save
 from tests.support import ROOT
 

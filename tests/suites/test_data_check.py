@@ -5,7 +5,7 @@ import pytest
 
 from runner.cli import main
 from runner.pipeline.benchmark import Benchmark
-from runner.spec import Spec
+from runner.spec.model import Spec
 from runner.suites import load_dataset
 from tests.files.saved import lines, refusal, save
 

@@ -6,9 +6,8 @@ import json
 import pytest
 
 from runner.core.records import Reply
-from runner.spec import PromptSpec
 from runner.suites import CATALOGUE, SUITES, content_hash, draw_examples, load_dataset, split_tasks
-from runner.suites.prompts import build_prompt
+from runner.suites.prompts import PromptSpec, build_prompt
 from runner.suites.rows import read_row
 from tests.files.saved import CONTAINERS, lines, refusal, save
 from tests.support import cli

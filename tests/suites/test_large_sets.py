@@ -11,7 +11,7 @@ from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.run import score
 from runner.pipeline.sources import Options, References, SamplesFile
 from runner.pipeline.verify import regrade, verify_results
-from runner.spec import FileSpec, Spec
+from runner.spec.model import FileSpec, Spec
 from tests.support import read_results, write_jsonl
 
 SOLUTION = "def f(n):\n    return n"

@@ -16,7 +16,7 @@ from runner import Reward
 from runner.core.records import Reply
 from runner.core.tasks import CallTest, Limits
 from runner.pipeline.benchmark import Benchmark
-from runner.spec import Spec
+from runner.spec.model import Spec
 from runner.suites import SUITES, BadRow, load_dataset
 from runner.suites.programs import program_of
 from runner.suites.rows import read_row

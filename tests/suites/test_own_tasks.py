@@ -9,9 +9,9 @@ import pytest
 from runner.core.records import Reply
 from runner.core.tasks import IoTest, Task
 from runner.pipeline.benchmark import Benchmark, shown, visible_only
-from runner.spec import PromptSpec, Spec
+from runner.spec.model import Spec
 from runner.suites import SUITES, BadRow, content_hash, dataset_from_rows, draw_examples, load_dataset
-from runner.suites.prompts import build_prompt
+from runner.suites.prompts import PromptSpec, build_prompt
 from runner.suites.rows import read_row
 from tests.files.saved import CONTAINERS, lines, refusal, save
 

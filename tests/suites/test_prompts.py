@@ -6,9 +6,8 @@ import pytest
 from runner.core.records import Prompt
 from runner.core.tasks import Task
 from runner.results.audit import prompt_hash
-from runner.spec import PromptSpec
 from runner.suites import SUITES, draw_examples, load_dataset, split_tasks
-from runner.suites.prompts import build_prompt
+from runner.suites.prompts import PromptSpec, build_prompt
 
 PRESETS = SUITES["mbpp"].presets
 TASK = Task(20, "Add {one}.", ("assert inc(1) == 2", "assert inc(5) == 6"), code="inc = lambda n: n + 1")

@@ -23,10 +23,10 @@ from runner.agents.command.folders import SampleFolders, read_left_file
 from runner.agents.protocol import Agent, Check, FailureStreak, RequestFailed, read_usage, whole_prompt
 from runner.agents.redaction import MARK, Redactor
 from runner.core.errors import InputError
+from runner.core.privacy import looks_like_a_key
 from runner.core.records import Reply, Request
 from runner.core.text import counted, one_line
 from runner.spec.model import CommandSpec
-from runner.spec.privacy import looks_like_a_key
 
 _SECRET_NAME = re.compile(r"(?i)(key|token|secret|password|passwd|credentials?|auth|authorization)$")
 _IN_AN_ADDRESS = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|[?&][\w-]*(?:key|token|sig)=([^&\s]+)|Bearer (\S+)")

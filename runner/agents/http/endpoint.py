@@ -23,10 +23,10 @@ from runner.agents.http.transport import Response, Transport
 from runner.agents.http.wire import FORMATS, check_extra_body, request_body, request_parameters
 from runner.agents.protocol import Agent, Check
 from runner.agents.redaction import Redactor
-from runner.core.records import Reply, Request
+from runner.core.privacy import names_a_secret, public_fields, public_url
+from runner.core.records import Api, Reply, Request
 from runner.core.text import counted, shorten
-from runner.spec.model import Api, EndpointSpec
-from runner.spec.privacy import names_a_secret, public_fields, public_url
+from runner.spec.model import EndpointSpec
 
 _log = logging.getLogger(__name__)
 

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from runner.core.records import Reply
+from runner.core.records import Api, Reply
 from runner.core.text import with_pairs_joined
-from runner.spec.model import Api
 
 Json = dict[str, Any]
 

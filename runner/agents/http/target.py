@@ -11,9 +11,10 @@ from urllib.parse import SplitResult, parse_qsl, unquote, urlsplit
 from runner.agents.http.wire import FORMATS
 from runner.core.addresses import is_loopback
 from runner.core.errors import InputError
+from runner.core.privacy import names_a_secret
+from runner.core.records import Api
 from runner.spec.checks import address_problem, is_header_value
-from runner.spec.model import Api, EndpointSpec
-from runner.spec.privacy import names_a_secret
+from runner.spec.model import EndpointSpec
 from runner.version import __version__
 
 DOCKER_HOST_NAME = "host.docker.internal"

@@ -18,9 +18,9 @@ from runner.agents.http.fields import (
 from runner.agents.protocol import whole_prompt
 from runner.agents.redaction import MARK
 from runner.core.errors import InputError
-from runner.core.records import Prompt, Reply, Request
-from runner.spec.model import Api, EndpointSpec
-from runner.spec.privacy import public_fields
+from runner.core.privacy import public_fields
+from runner.core.records import Api, Prompt, Reply, Request
+from runner.spec.model import EndpointSpec
 
 # OpenAI and vLLM take no more. Extraction applies all of them, so the others cost only tokens.
 _MAX_STOP_STRINGS = 4

@@ -11,8 +11,7 @@ from runner.leaderboard.board.settings import Board, Listing
 from runner.pipeline.benchmark import Benchmark
 from runner.results.comparability import benchmark_title, setting, temperature_sent
 from runner.results.model import Head, TaskResult, agent_kind, is_reference
-from runner.spec import public_spec
-from runner.suites.registry import stored_spec
+from runner.spec.loading import public_spec, stored_spec
 
 # Every other key must have the board's value, which is the default where the board leaves it out.
 _FREE = {"name", "about", "ray", "pass_at"}

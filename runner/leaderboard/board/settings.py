@@ -18,11 +18,10 @@ from runner.leaderboard.board.origins import GIT_LOG, SUBMISSIONS
 from runner.leaderboard.tool import ARCHIVE, tool_archive
 from runner.pipeline.benchmark import Benchmark
 from runner.results.comparability import dataset_title
-from runner.spec import public_spec
 from runner.spec.document import Bare, KeyPath, Mistake
+from runner.spec.loading import parse_spec, public_spec
 from runner.spec.yaml_reader import read_yaml
 from runner.suites import DATASETS, dataset_name
-from runner.suites.registry import parse_spec
 
 _EXAMPLE_AGENT = {"endpoint": "http://localhost:8000/v1", "model": "my-model"}
 _EXAMPLE_ABOUT = {"url": "https://example.org", "organisation": "Example", "parameters": "7e9", "open_weights": True}

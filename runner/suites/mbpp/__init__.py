@@ -6,9 +6,8 @@ from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 
-from runner.core.records import Reply
+from runner.core.records import Api, Reply
 from runner.core.tasks import Task, TaskId
-from runner.spec.model import Api
 from runner.suites.fields import NO_TESTS, Row, plus_tests, plus_to_row, statements_field, text_field
 from runner.suites.mbpp.files import FILES, rule_for
 from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile

@@ -11,7 +11,7 @@ import time
 from urllib.parse import urlsplit
 
 from runner.core.errors import InputError, SandboxError
-from runner.spec.privacy import public_url
+from runner.core.privacy import public_url
 
 _OBJECT_STORE_BYTES = 256 << 20
 _SETTINGS = {

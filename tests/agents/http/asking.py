@@ -5,7 +5,7 @@ from pathlib import Path
 
 from runner.agents.http.endpoint import Endpoint
 from runner.core.records import Prompt, Request
-from runner.suites.registry import parse_spec
+from runner.spec.loading import parse_spec
 from tests.scripted_server import Response, ScriptedServer
 
 AT_ONCE = {"retry-after-ms": "0"}

@@ -10,7 +10,7 @@ import pytest
 from runner.agents.http.target import resolve_target
 from runner.core.errors import InputError
 from runner.core.records import Exchange, Reply
-from runner.spec import EndpointSpec
+from runner.spec.model import EndpointSpec
 from tests.agents.http.asking import agent_for, exchange, request
 from tests.scripted_server import Response, ScriptedServer, chat, completion
 
