@@ -5,8 +5,7 @@ import sys
 from pathlib import Path
 
 from runner.core.tasks import Limits
-from runner.sandbox.launch import launch
-from runner.sandbox.plan import plan
+from runner.sandbox.launch import launch, plan
 
 
 def main(programs: Path, verdicts: Path, workers: int) -> int:

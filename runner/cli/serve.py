@@ -8,7 +8,7 @@ from runner.core.addresses import read_token
 from runner.core.errors import InputError
 from runner.core.records import Environment
 from runner.pipeline.run import NO_LANDLOCK
-from runner.sandbox.plan import require_linux
+from runner.sandbox.launch import require_linux
 
 
 def serve_command(args: argparse.Namespace) -> int:

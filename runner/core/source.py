@@ -1,4 +1,4 @@
-"""Which grader this is: the files of its source, their hash, and its git commit."""
+"""This grader's own files: its schemas, the hash of its source, and its git commit."""
 
 import hashlib
 import json
@@ -7,7 +7,7 @@ import subprocess
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 from runner.core.text import one_line
 from runner.version import __version__
@@ -148,3 +148,11 @@ def _installed_commit() -> str | None:
         if commit and all(each.decode().rstrip("=") in recorded for each in found):
             return str(commit)
     return None
+
+
+@cache
+def schema(name: str) -> dict[str, Any]:
+    """The schema called `name`: spec, results or leaderboard. It is shared, so do not change it."""
+    folder = PACKAGE / "schemas" if (PACKAGE / "schemas").is_dir() else PACKAGE.parent / "schemas"
+    loaded: dict[str, Any] = json.loads((folder / f"{name}.schema.json").read_bytes())
+    return loaded

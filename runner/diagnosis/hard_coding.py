@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 from runner.core.records import Verdict
 from runner.core.tasks import Limits, Task
 from runner.diagnosis.copies import DYNAMIC, parse, sources_of_tests
-from runner.judges.plus_inputs import convert
+from runner.judges.plus import convert
 from runner.workers.protocol import Pool
 
 UNKNOWN = object()

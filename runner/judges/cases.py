@@ -11,8 +11,15 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from runner.core.syntax import mentions, parse
-from runner.judges.programs import Program
-from runner.judges.task_code import IMPORTS, asserts_something, called_name, group_into_tests, is_pytest_case, text_of
+from runner.judges.task_code import (
+    IMPORTS,
+    Program,
+    asserts_something,
+    called_name,
+    group_into_tests,
+    is_pytest_case,
+    text_of,
+)
 
 # Stands for a `unittest.TestCase`, in the judge.
 CASE = "__case__"

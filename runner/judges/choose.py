@@ -11,16 +11,17 @@ from runner.core.syntax import NOT_PYTHON, defined_by, excess, mentions, parse
 from runner.core.tasks import Task
 from runner.judges.cases import CASE, Case, NeedsSharing, Test, TestFile, is_harmless, require
 from runner.judges.names import Owners, defined_in, helpers_of, owners, preamble_of, top_level
-from runner.judges.programs import Program, read_program
 from runner.judges.shapes import Shapes
 from runner.judges.task_code import (
     IMPORTS,
+    Program,
     TaskCode,
     cached,
     entry_source,
     find_check,
     group_into_tests,
     imported_packages,
+    read_program,
     text_of,
 )
 from runner.sandbox.testing.scope import SCOPE

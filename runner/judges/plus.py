@@ -3,23 +3,49 @@
 import cmath
 import json
 import marshal
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from contextlib import closing
 from dataclasses import replace
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 from runner.core.records import Verdict
-from runner.core.tasks import Limits, PlusRule, PlusTests, Task
+from runner.core.tasks import Conversion, Limits, PlusRule, PlusTests, Task
 from runner.judges.attempts import Sources, child_survives, solution_sources
 from runner.judges.budgets import REFERENCE_FACTOR, REFERENCE_LIMITS, Budget, Budgets, counting_items
 from runner.judges.explain import after_a_pass, call_text, decoded, near_miss, show, stopped_verdict, wrong_answer
-from runner.judges.plus_inputs import convert
 from runner.sandbox.client import Allowance, Sandbox, Session, Stopped
 from runner.sandbox.protocol import Form
 
 FLOAT_TOLERANCE = 1e-6
 RELATIVE_TOLERANCE = 1e-7
+
+
+def _deep_tuple(item: Any) -> Any:
+    return tuple(map(_deep_tuple, item)) if isinstance(item, list) else item
+
+
+_CONVERTERS: dict[Conversion, Callable[[Any], Any]] = {
+    "tuple": tuple,
+    "list of tuples": lambda items: list(map(tuple, items)),
+    "tuple of tuples": lambda items: tuple(map(tuple, items)),
+    "tuple whose lists are tuples": lambda items: tuple(tuple(it) if isinstance(it, list) else it for it in items),
+    "tuples at every depth": _deep_tuple,
+    # As in EvalPlus, anything but a list with items becomes an empty dict.
+    "list of sets": lambda items: [set(item) if isinstance(item, list) and item else {} for item in items],
+    "dict of tuples": lambda mapping: {key: tuple(value) for key, value in mapping.items()},
+    "float": float,
+    "complex": complex,
+}
+
+
+def convert(rule: PlusRule, arguments: list[Any]) -> list[Any]:
+    """Rebuild the arguments that JSON cannot hold, such as tuples, sets and complex numbers."""
+    if not (rule.convert_at or rule.convert_all):
+        return arguments
+    at = dict(rule.convert_at)
+    names = (at.get(position, rule.convert_all) for position in range(len(arguments)))
+    return [_CONVERTERS[name](value) if name else value for name, value in zip(names, arguments, strict=True)]
 
 
 def is_floats(value: Any) -> bool:

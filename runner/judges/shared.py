@@ -18,20 +18,23 @@ from runner.judges.names import (
     top_level,
     uncalled_cases,
 )
-from runner.judges.programs import Program, as_script, call_of, read_program
 from runner.judges.task_code import (
     IMPORTS,
+    Program,
     TaskCode,
     all_imported_packages,
+    as_script,
     asserting_functions,
     asserts_something,
     cached,
+    call_of,
     called_name,
     calls_check,
     entry_source,
     find_check,
     group_into_tests,
     imported_packages,
+    read_program,
     text_of,
 )
 from runner.sandbox.client import Session, Stopped, garbled

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from runner.core.errors import InputError, RunnerError
 from runner.core.records import Graded
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.core.tasks import id_order
 from runner.core.text import printable, shorten
 from runner.files.json_stream import JsonStream

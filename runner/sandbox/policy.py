@@ -1,4 +1,4 @@
-"""What a solution may do, as tables. The mechanisms are in `plan` and `lockdown`.
+"""What a solution may do, as tables. The mechanisms are in `launch` and `lockdown`.
 
 Names that an architecture lacks (`open` on arm64) are skipped there. The numbers are the same on x86-64 and arm64.
 """

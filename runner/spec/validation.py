@@ -10,7 +10,7 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from runner.core.privacy import is_harmless, names_a_secret
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.core.text import closest, suggestion, with_pairs_joined
 from runner.spec.document import MAX_DEPTH, Bare, Document, KeyPath, Mistake
 from runner.suites import DATASETS, SUITES, dataset_name

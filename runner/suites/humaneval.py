@@ -8,8 +8,16 @@ from pathlib import Path
 from runner.core.records import Api, Reply
 from runner.core.tasks import PlusRule, Task, TaskId
 from runner.suites.fields import Row, plus_tests, plus_to_row, text_field
-from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile
-from runner.suites.styles import EVALPLUS_INSTRUCTION, EVALPLUS_STOP, answer_in_chat, fenced
+from runner.suites.protocol import (
+    EVALPLUS_INSTRUCTION,
+    EVALPLUS_STOP,
+    BadRow,
+    Dataset,
+    PromptStyle,
+    PublishedFile,
+    answer_in_chat,
+    fenced,
+)
 
 _IDS = frozenset(f"HumanEval/{number}" for number in range(164))
 

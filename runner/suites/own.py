@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, get_args
 
 from runner.core.records import Api, Reply
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.core.syntax import parse_or_none
 from runner.core.tasks import CallTest, Compare, IoTest, Task, TaskId, TaskLimits
 from runner.suites import humaneval, mbpp
@@ -26,8 +26,7 @@ from runner.suites.fields import (
 )
 from runner.suites.humaneval import is_body, whole_program, with_body
 from runner.suites.mbpp import Mbpp
-from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile
-from runner.suites.styles import fenced, shown_tests
+from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile, fenced, shown_tests
 
 MAX_ID_CHARACTERS = 200
 ID_FORMS = f"a whole number, or one line of text of at most {MAX_ID_CHARACTERS} characters"

@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from runner.core.records import Api, Prompt
 from runner.core.tasks import Task
 from runner.core.text import closest, without_blanks
-from runner.suites.protocol import PromptStyle
+from runner.suites.protocol import PromptStyle, shown_tests, tidy
 from runner.suites.registry import SUITES
-from runner.suites.styles import shown_tests, tidy
 
 # `prompt` is the paper's name for `text`.
 TASK_FIELDS = ("text", "prompt", "tests", "first_test", "setup", "task_id", "starter_code", "test", "entry_point")

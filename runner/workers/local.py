@@ -22,8 +22,7 @@ from runner.core.source import IMAGE_FILE
 from runner.core.tasks import Limits, Task
 from runner.files.storage import atomic_write, cache_folder, data_folder
 from runner.judges.budgets import MEASURE_VERSION
-from runner.sandbox.launch import code_paths
-from runner.sandbox.plan import plan, require_linux
+from runner.sandbox.launch import code_paths, plan, require_linux
 from runner.version import __version__
 
 T = TypeVar("T")

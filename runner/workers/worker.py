@@ -20,9 +20,8 @@ from runner.core.log import WorkerLog
 from runner.core.records import Failure, Verdict, verdict_from_json
 from runner.core.tasks import Limits, Task
 from runner.sandbox import policy, protocol, scratch
-from runner.sandbox.launch import launch
+from runner.sandbox.launch import NO_SECCOMP_ADVICE, launch
 from runner.sandbox.lockdown import Confinement
-from runner.sandbox.plan import NO_SECCOMP_ADVICE
 from runner.workers.watchdog import LOOK_SECONDS, JudgeStopped, Watchdog, slowdown
 
 _log = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ import sys
 import jsonschema
 import pytest
 
-from runner.core.schemas import schema
+from runner.core.source import schema
 from tests.demo_model import TASKS, answer, task_in, write_spec
 from tests.scripted_server import ScriptedServer, error
 from tests.support import COMMAND, ROOT, cli, read_results, write_jsonl

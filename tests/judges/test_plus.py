@@ -7,8 +7,7 @@ import numpy
 import pytest
 
 from runner.core.tasks import Limits, PlusRule, PlusTests, Task
-from runner.judges.plus import accepts
-from runner.judges.plus_inputs import convert
+from runner.judges.plus import accepts, convert
 from runner.suites import load_dataset
 from runner.suites.mbpp import rule_for
 from runner.workers.local import ExpectedValues

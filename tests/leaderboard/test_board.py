@@ -10,7 +10,7 @@ import yaml
 from runner.core.errors import InputError
 from runner.core.log import Progress
 from runner.core.records import Reply
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.leaderboard.board.settings import load_board
 from runner.leaderboard.site import build_board
 from runner.pipeline.verify import verify_results

@@ -10,8 +10,7 @@ import pytest
 import yaml
 
 from runner.core.errors import InputError
-from runner.core.schemas import schema
-from runner.core.source import this_grader
+from runner.core.source import schema, this_grader
 from runner.leaderboard.board.settings import load_board, write_repository
 from runner.leaderboard.tool import ARCHIVE
 from tests.demo_model import task_in

@@ -12,7 +12,7 @@ import yaml
 from markdown_it import MarkdownIt
 
 from runner.core.errors import InputError
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.leaderboard.site import MANIFEST, build_site
 from tests.leaderboard.submissions import standings_of
 from tests.results.runs import edit, first, sample, write_run

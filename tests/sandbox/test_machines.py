@@ -7,8 +7,7 @@ import sys
 import pytest
 
 from runner.core.tasks import Limits, Task
-from runner.sandbox.launch import code_paths
-from runner.sandbox.plan import warn_of_an_untested_python
+from runner.sandbox.launch import code_paths, warn_of_an_untested_python
 from runner.workers.local import LocalPool
 from tests.support import cli, read_results, write_jsonl
 

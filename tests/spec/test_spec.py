@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 
 from runner.core.errors import InputError
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.core.tasks import Limits
 from runner.spec.loading import load_spec, parse_spec, public_spec, stored_spec
 from runner.spec.model import EndpointSpec, FileSpec, PythonSpec, Spec

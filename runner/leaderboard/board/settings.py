@@ -12,7 +12,7 @@ from typing import Any
 import yaml
 
 from runner.core.errors import InputError
-from runner.core.schemas import schema
+from runner.core.source import schema
 from runner.core.text import suggestion
 from runner.leaderboard.board.origins import GIT_LOG, SUBMISSIONS
 from runner.leaderboard.tool import ARCHIVE, tool_archive

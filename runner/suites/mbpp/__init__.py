@@ -10,8 +10,17 @@ from runner.core.records import Api, Reply
 from runner.core.tasks import Task, TaskId
 from runner.suites.fields import NO_TESTS, Row, plus_tests, plus_to_row, statements_field, text_field
 from runner.suites.mbpp.files import FILES, rule_for
-from runner.suites.protocol import BadRow, Dataset, PromptStyle, PublishedFile
-from runner.suites.styles import EVALPLUS_INSTRUCTION, EVALPLUS_STOP, answer_in_chat, fenced, tidy
+from runner.suites.protocol import (
+    EVALPLUS_INSTRUCTION,
+    EVALPLUS_STOP,
+    BadRow,
+    Dataset,
+    PromptStyle,
+    PublishedFile,
+    answer_in_chat,
+    fenced,
+    tidy,
+)
 
 MAX_TASK_ID = 2**53 - 1  # the largest that every JSON reader keeps exact
 FORMS = 'a whole number such as 11, "11" or "Mbpp/11"'
