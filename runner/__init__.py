@@ -8,9 +8,8 @@ from runner.version import __version__
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from runner.agents.python import Env
-    from runner.api.benchmarks import MBPP, HumanEval
     from runner.api.grader import Grader
-    from runner.api.harness import Harness, Results
+    from runner.api.harness import MBPP, Harness, HumanEval, Results
     from runner.api.reward import Reward
     from runner.core.errors import IncompleteError, InputError, RunnerError, SandboxError
     from runner.core.records import Failure, Verdict
@@ -42,9 +41,8 @@ __all__ = [
 # Each module is imported when one of its names is first used.
 _HOMES = {
     "agents.python": ("Env",),
-    "api.benchmarks": ("MBPP", "HumanEval"),
     "api.grader": ("Grader",),
-    "api.harness": ("Harness", "Results"),
+    "api.harness": ("MBPP", "Harness", "HumanEval", "Results"),
     "api.reward": ("Reward",),
     "core.errors": ("IncompleteError", "InputError", "RunnerError", "SandboxError"),
     "core.records": ("Failure", "Verdict"),

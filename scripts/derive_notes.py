@@ -16,9 +16,9 @@ from typing import Any
 
 from runner.core.tasks import Limits, Task, TaskId, id_order
 from runner.suites import CATALOGUE, load_dataset
-from runner.suites.notes import NOTES_FILE
+from runner.suites.registry import NOTES_FILE
 from runner.workers.local import LocalPool
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 MEASURED = "Measured by scripts/derive_notes.py"
 _LONG_FLOAT = 13  # significant digits

@@ -11,8 +11,7 @@ from runner.api.lookup import Screening, TaskLookup, failed
 from runner.core.records import Reasoning, Reply, Verdict
 from runner.core.tasks import Limits, Task
 from runner.suites.programs import program_of
-from runner.workers.opening import open_pool, self_check
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool, open_checked_pool
 
 
 class LocalGrading:
@@ -67,17 +66,6 @@ class LocalGrading:
                 return False
             self._known_references.add(hash(task))
             return True
-
-
-def open_checked_pool(workers: int | None, ray: str | None, limits: Limits) -> Pool:
-    """A pool that has passed the self-check."""
-    pool = open_pool(workers, ray)
-    try:
-        self_check(pool, limits)
-    except BaseException:
-        pool.close()
-        raise
-    return pool
 
 
 def _close_in(owner: int, pool: Pool) -> None:

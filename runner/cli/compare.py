@@ -14,8 +14,8 @@ from runner.core.text import counted, interval, one_line, percent
 from runner.results.audit import Audit
 from runner.results.comparability import UNKNOWN_PROMPTS, benchmark_title
 from runner.results.compare import Comparison, Gap, Paired, Sides, compare, compare_parts, overall
+from runner.results.folder import open_run
 from runner.results.model import from_a_file
-from runner.results.parts import open_run
 from runner.results.summary import score
 
 _INDENT = " " * 13

@@ -1,25 +1,27 @@
-"""Where the results of `run`, `grade` and `regrade` go, and whether they are the expected ones."""
+"""Where the results of `run`, `grade` and `regrade` go, what is printed of them, and whether they were expected."""
 
 import argparse
+import json
 import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from runner.cli.report import datasets_table, finish, outcome_json, print_json, print_warnings, say_what_was_kept
 from runner.container.inside import in_image, mount_to_add
 from runner.core.errors import IncompleteError, InputError
 from runner.core.text import one_line
 from runner.pipeline.requested import STANDARD_STREAM
 from runner.pipeline.run import FinishedRun
-from runner.results import journal
+from runner.results.codec import encode_head
 from runner.results.expectation import Expectation
-from runner.results.folder import default_folder, plain_name
+from runner.results.folder import JOURNAL_FILE, default_folder, plain_name
+from runner.results.model import Head
+from runner.results.report import labelled, runtime_of, scores_of, second_opinion, summary_lines
 from runner.results.store import ResultsFile
 
 
@@ -45,7 +47,7 @@ class Destination:
             return
         if not self._piped:
             warn_unless_mounted(self._folder)
-        elif not (failure and (self._folder / journal.FILE_NAME).exists()):
+        elif not (failure and (self._folder / JOURNAL_FILE).exists()):
             shutil.rmtree(self._folder, ignore_errors=True)
         elif in_image():
             _say("With --out -, a run in a container cannot be resumed. For a long one, use a mounted folder.")
@@ -127,3 +129,55 @@ def _finish_all(outcomes: list[FinishedRun], as_json: bool) -> None:
         raise IncompleteError(
             f"The run on {stopped[0].head.benchmark} is incomplete. {stopped[0].stopped_by or ''}".strip()
         )
+
+
+def finish(outcome: FinishedRun, as_json: bool = False) -> int:
+    say_what_was_kept(outcome)
+    if as_json:
+        print_json(outcome_json(outcome))
+    else:
+        print(*summary_lines(outcome.head), labelled("results", one_line(str(outcome.path))), sep="\n")
+        for line in second_opinion(outcome.head.summary):
+            print(line)
+        print_warnings(outcome.head)
+    if not outcome.head.summary.complete:
+        raise IncompleteError(f"The run is incomplete. {outcome.stopped_by or ''}".strip())
+    return 0
+
+
+def say_what_was_kept(outcome: FinishedRun) -> None:
+    if outcome.kept:
+        print(f"The earlier results are kept as {one_line(str(outcome.kept))}.", file=sys.stderr)
+
+
+def print_warnings(head: Head, prefix: str = "") -> None:
+    for warning in head.warnings:
+        print(f"Warning: {one_line(prefix + warning)}")
+
+
+def datasets_table(outcomes: list[FinishedRun]) -> Iterator[str]:
+    """One row for each score of each dataset."""
+    rows = [("benchmark", "score", "", "passed", "results")]
+    for outcome in outcomes:
+        summary = outcome.head.summary
+        passed = f"{summary.statuses.get('passed', 0)}/{summary.samples}" + " (partial)" * summary.partial
+        first = (one_line(outcome.head.benchmark), passed, one_line(str(outcome.path)))
+        for number, (label, text) in enumerate(scores_of(summary) if summary.complete else [("incomplete", "")]):
+            name, passed, path = ("", "", "") if number else first
+            rows.append((name, label, text, passed, path))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    yield f"{one_line(outcomes[0].head.name)}, {runtime_of(outcomes[0].head.environment)}"
+    yield from ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def print_json(data: dict[str, Any]) -> None:
+    print(json.dumps(data, indent=2))
+
+
+def outcome_json(outcome: FinishedRun) -> dict[str, Any]:
+    return head_json(outcome.head) | {"results": str(outcome.path), "stopped_by": outcome.stopped_by}
+
+
+def head_json(head: Head) -> dict[str, Any]:
+    """A results file's fields, without its tasks."""
+    return encode_head(replace(head, dataset=replace(head.dataset, own_tasks=None)))

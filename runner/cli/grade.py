@@ -4,7 +4,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
-from runner.workers.opening import open_pool
+from runner.workers.pools import open_pool
 
 
 def grade_command(args: argparse.Namespace) -> int:

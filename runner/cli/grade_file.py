@@ -20,7 +20,7 @@ from runner.samples.suggestions import MissingField
 from runner.spec.loading import parse_spec
 from runner.spec.model import FileSpec, Spec
 from runner.suites import Dataset, default_split, load_dataset
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 _log = logging.getLogger(__name__)
 

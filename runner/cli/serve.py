@@ -17,8 +17,8 @@ def serve_command(args: argparse.Namespace) -> int:
         raise InputError("`serve` needs FastAPI and uvicorn. Run `pip install 'mbpp-runner[serve]'`, or use the image.")
     if args.ray and args.spare_workers:
         raise InputError("With --ray, the cluster does all the grading. Leave out --spare-workers.")
+    from runner.service.grading import MB, Settings
     from runner.service.server import serve
-    from runner.service.settings import MB, Settings
 
     settings = Settings(
         token=read_token(),

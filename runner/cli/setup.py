@@ -22,9 +22,8 @@ from runner.suites.checking import unusable_task
 from runner.suites.loading import read_file, task_records
 from runner.suites.rows import FieldMap
 from runner.workers.local import LocalPool
-from runner.workers.opening import PROTECTION_TRIALS, failed_trials, prepare_expected, self_check
-from runner.workers.protocol import grade_stream
-from runner.workers.watchdog import slowdown
+from runner.workers.pools import PROTECTION_TRIALS, failed_trials, grade_stream, prepare_expected, self_check
+from runner.workers.worker import slowdown
 
 
 def doctor_command(args: argparse.Namespace) -> int:

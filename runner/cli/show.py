@@ -16,17 +16,16 @@ from pygments.lexers.python import PythonLexer
 from rich.console import Console
 
 from runner.agents.protocol import MAX_TRANSCRIPT
-from runner.agents.transcript import readable_transcript
 from runner.cli.failures import Groups, fails_on_plus_only
 from runner.core.errors import InputError
 from runner.core.records import Graded, Turn, Verdict
 from runner.core.text import counted, one_line, percent, printable
 from runner.results import journal
 from runner.results.codec import encode_sample
+from runner.results.folder import JOURNAL_FILE, as_one_run, open_run, run_parts
 from runner.results.model import TaskResult, suite_of_run
-from runner.results.parts import as_one_run, open_run, run_parts
 from runner.results.progress import ResultsSoFar, read_so_far
-from runner.results.report import labelled, scores_of, second_opinion
+from runner.results.report import labelled, readable_transcript, scores_of, second_opinion
 from runner.results.store import FILE_NAME, ResultsFile
 from runner.samples.export import FORMATS
 
@@ -157,7 +156,7 @@ def _open_part(place: Path) -> ResultsFile | None:
         if has_results:
             print(f"The run in {shown} has not ended. For the earlier one, name its {FILE_NAME}.", file=sys.stderr)
         return so_far
-    if not has_results and (place / journal.FILE_NAME).exists():
+    if not has_results and (place / JOURNAL_FILE).exists():
         replies = journal.count_replies(place)
         print(f"The run in {shown} has not ended. Replies stored: {replies:,}, none graded yet.", file=sys.stderr)
         print("If it was interrupted, its command goes on from there.", file=sys.stderr)

@@ -4,18 +4,17 @@ import argparse
 from contextlib import closing
 from typing import Any
 
-from runner.cli.destination import Destination, report_expectation
-from runner.cli.report import head_json, print_json
+from runner.cli.destination import Destination, head_json, print_json, report_expectation
 from runner.cli.terminal import show_progress
 from runner.container.inside import in_image
 from runner.core.source import GraderId, this_grader
 from runner.core.text import counted, one_line, percent
 from runner.pipeline.verify import Report, regrade, verify_results
 from runner.results.expectation import Expectation
-from runner.results.parts import open_run
+from runner.results.folder import open_run
 from runner.results.report import summary_lines
 from runner.results.store import ResultsFile
-from runner.workers.opening import open_pool
+from runner.workers.pools import open_pool
 
 _UNPROVEN = (
     "This does not prove that the replies came from the named model, with the stated settings and environment, "

@@ -16,7 +16,7 @@ from runner.core.errors import InputError
 from runner.files.storage import cache_folder
 from runner.pipeline.requested import STANDARD_STREAM, requested_run
 from runner.results.expectation import digests_in
-from runner.results.parts import run_parts
+from runner.results.folder import run_parts
 from runner.results.store import FILE_NAME
 from runner.spec.loading import parse_spec
 from runner.spec.model import CommandSpec, EndpointSpec, FileSpec

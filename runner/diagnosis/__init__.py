@@ -3,12 +3,11 @@
 from runner.core.records import Graded, Prompt
 from runner.core.tasks import Task
 from runner.diagnosis.flags import COPIED, FlagWatch
-from runner.diagnosis.form import FormWatch
-from runner.diagnosis.replies import ReplyWatch
+from runner.diagnosis.replies import FormWatch, ReplyWatch
 from runner.diagnosis.server import SamplingWatch, ServerWatch
 from runner.diagnosis.solutions import CommonFailure, SolutionWatch
 from runner.spec.model import Spec
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 # In a short trial, a few easy solutions can match their references by chance.
 _FEWEST_TASKS_FOR_COPIES = 20

@@ -17,7 +17,7 @@ from runner.diagnosis import copies, hard_coding
 from runner.diagnosis.copies import own_shapes, parse, references_of, tested_part
 from runner.diagnosis.hard_coding import Behaviour, Probe, examples_of, new_calls
 from runner.files.spilled import SpilledList
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 COPIED, HARD_CODED = "copied-references", "hard-coded"
 

@@ -15,7 +15,7 @@ from runner.core.records import Verdict
 from runner.core.tasks import Limits, Task
 from runner.diagnosis.copies import DYNAMIC, parse, sources_of_tests
 from runner.judges.plus import convert
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 UNKNOWN = object()
 _MOST_EXAMPLES = 12

@@ -16,7 +16,7 @@ from runner.diagnosis.watch import Watch, defined_names
 from runner.judges.budgets import ran_out_after_a_pass
 from runner.spec.model import Spec
 from runner.suites.programs import names_to_define
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 # Where two modules have a name, the first wins: collections.Counter, not typing.Counter.
 _USUAL_MODULES = ("collections", "typing", "math", "itertools", "functools", "heapq", "bisect", "operator", "copy")

@@ -11,7 +11,7 @@ from runner.core.records import Graded, Prompt, Reasoning, Reply
 from runner.core.tasks import Task
 from runner.spec.model import FileSpec, Spec
 from runner.suites.programs import program_of
-from runner.workers.protocol import Pool, grade_stream
+from runner.workers.pools import Pool, grade_stream
 
 MOST_TRIED = 200
 Change = Callable[[Task, Reply], tuple[Task, Reply]]

@@ -8,12 +8,12 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from urllib.parse import quote
 
-from runner.agents.transcript import readable_transcript
 from runner.core.records import Graded
 from runner.core.tasks import TaskId
 from runner.core.text import shorten
 from runner.results.codec import encode_sample, encode_task
 from runner.results.model import TaskResult
+from runner.results.report import readable_transcript
 
 _CHUNK_CHARACTERS = 400_000
 

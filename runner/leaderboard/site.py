@@ -39,7 +39,7 @@ from runner.results.audit import Audit
 from runner.results.model import Head, is_reference
 from runner.results.store import FILE_NAME, InconsistentResults, ResultsFile
 from runner.suites import is_available
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 MANIFEST = ".mbpp-runner-site"
 

@@ -20,7 +20,7 @@ from runner.pipeline.sources import Conversation, Options, Sample, Source
 from runner.pipeline.turns import converse, grade_visible
 from runner.results.journal import START_OVER, Journal, Key, Settings, StoredReply, key_of
 from runner.spec.model import CommandSpec, Spec
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 _FAILURES_SHOWN = 5
 _LIMIT_SETTINGS = tuple(f"parameter {name}" for name in LENGTH_FIELDS)

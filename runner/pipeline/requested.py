@@ -13,8 +13,8 @@ from runner.core.privacy import HIDDEN
 from runner.core.text import one_line
 from runner.files.json_stream import JsonStream
 from runner.results.expectation import digests_in
+from runner.results.folder import open_run, run_parts
 from runner.results.model import Head, agent_kind
-from runner.results.parts import open_run, run_parts
 from runner.results.store import FILE_NAME, ResultsFile
 from runner.spec.document import Document
 from runner.spec.loading import SpecFile, base_and_name, specs_in

@@ -20,17 +20,16 @@ from runner.judges.choose import judge_for
 from runner.pipeline.benchmark import Benchmark, verdict_without_answer
 from runner.pipeline.sources import Options as Options
 from runner.pipeline.sources import References, SamplesFile, Source
-from runner.results import folder, journal, store
-from runner.results.folder import Spool, SpoolPosition, open_spool
+from runner.results import folder, store
+from runner.results.folder import JOURNAL_FILE
 from runner.results.model import DatasetInfo, Head, TaskResult, agent_kind
-from runner.results.progress import Answer, Tracker, progress_file
+from runner.results.progress import Answer, Spool, SpoolPosition, Tracker, open_spool, progress_file
 from runner.results.summary import USUAL_KS, Tally
 from runner.spec.loading import public_spec
 from runner.spec.model import FileSpec, Spec
 from runner.suites import Dataset, content_hash
-from runner.suites.notes import note_on
-from runner.workers.opening import open_pool, prepare_expected, self_check
-from runner.workers.protocol import Pool, grade_stream
+from runner.suites.registry import note_on
+from runner.workers.pools import Pool, grade_stream, open_pool, prepare_expected, self_check
 
 _NAMED = 20
 
@@ -190,7 +189,7 @@ def score(source: Source, pool: Pool, out: Path, options: Options, progress: Pro
         progress.say(f"Warning: {NO_LANDLOCK}")
     with ExitStack() as stack:
         stack.enter_context(folder.hold(out))
-        if options.fresh and (old := folder.set_aside(out, (journal.FILE_NAME, store.FILE_NAME))):
+        if options.fresh and (old := folder.set_aside(out, (JOURNAL_FILE, store.FILE_NAME))):
             progress.say(f"The earlier run is kept as {old}.")
         # Before any request, since wrong tests would waste them all.
         by_references = benchmark.spec.agent == "reference"

@@ -15,7 +15,7 @@ from runner.pipeline.benchmark import Benchmark
 from runner.results.model import RegradedFrom
 from runner.samples import SampleReader
 from runner.spec.model import FileSpec
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 # Each turn's reply, and the feedback that it got.
 Conversation = list[tuple[Reply, str | None]]

@@ -8,7 +8,7 @@ from runner.core.tasks import Task, TaskId
 from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.sources import Conversation
 from runner.results.store import ResultsFile
-from runner.workers.protocol import Pool, grade_stream
+from runner.workers.pools import Pool, grade_stream
 
 # One sentence for both limits: which of the two stops a slow program can depend on the machine.
 _TOO_SLOW = "It did not finish in time. Look for an endless loop, or use a faster method."

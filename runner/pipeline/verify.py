@@ -24,8 +24,7 @@ from runner.results.expectation import runtime_gaps
 from runner.results.model import Head, RegradedFrom, TaskResult
 from runner.results.store import InconsistentResults, ResultsFile
 from runner.spec.model import FileSpec
-from runner.workers.opening import pool_for_stored_tasks, prepare_expected, self_check
-from runner.workers.protocol import Pool, grade_stream
+from runner.workers.pools import Pool, grade_stream, pool_for_stored_tasks, prepare_expected, self_check
 
 _LISTED = 1000
 

@@ -11,8 +11,8 @@ from runner.core.records import Environment, Prompt
 from runner.core.source import GraderId
 from runner.core.tasks import TaskId
 from runner.core.text import counted, one_line
+from runner.results.folder import open_run
 from runner.results.model import Head
-from runner.results.parts import open_run
 from runner.results.store import ResultsFile
 
 _NAMED = 10

@@ -1,41 +1,22 @@
-"""A run's output folder, which one run holds at a time."""
+"""A run's folder, which one run holds at a time. A run on several datasets has one inside it for each."""
 
 import errno
-import hashlib
-import marshal
+import logging
+import os
 import re
-import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
-from itertools import chain, groupby
-from operator import attrgetter, itemgetter
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from runner.core.errors import IncompleteError, InputError, RunnerError
-from runner.core.records import Graded, Reply, Turn, Verdict, verdict_from_json, verdict_to_json
-from runner.core.tasks import TaskId
+from runner.core.text import one_line
+from runner.results.store import FILE_NAME, ResultsFile
 
+JOURNAL_FILE = "journal.jsonl"
 PROGRESS_FILE = ".progress.jsonl"
 
 _FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
-
-_SCHEMA = """
-PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; PRAGMA locking_mode = EXCLUSIVE; PRAGMA cache_size = -16384;
-CREATE TABLE programs (id INTEGER PRIMARY KEY, hash BLOB UNIQUE, code TEXT);
-CREATE TABLE verdicts (program INTEGER PRIMARY KEY, verdict BLOB);
-CREATE TABLE samples (
-    task INTEGER, position INTEGER, turn INTEGER, turns INTEGER, program INTEGER, reply BLOB, feedback TEXT,
-    PRIMARY KEY (task, position, turn)
-);
-"""
-# CROSS JOIN fixes the order of the tables, so the rows come from the samples' index and nothing is sorted.
-_GRADED = """
-SELECT task, position, turns, reply, code, verdict, feedback FROM samples
-CROSS JOIN verdicts ON verdicts.program = samples.program CROSS JOIN programs ON id = samples.program
-ORDER BY task, position, turn
-"""
-_reply_fields = attrgetter(*Reply.__slots__)
+_log = logging.getLogger(__name__)
 
 
 def default_folder(name: str) -> Path:
@@ -93,69 +74,40 @@ def set_aside(folder: Path, names: tuple[str, ...]) -> Path | None:
     return moved[0] if moved else None
 
 
-class SpoolPosition(NamedTuple):
-    """Where a reply belongs: it is `turn`, counted from 1, of the `turns` of one sample."""
-
-    task_id: TaskId
-    sample: int
-    turn: int
-    turns: int
-
-
-class Spool:
-    """Grading is pure, so identical programs for one task share an entry, and are graded once."""
-
-    def __init__(self, database: sqlite3.Connection, task_ids: Iterable[TaskId], keep_turns: bool) -> None:
-        self._keep_turns = keep_turns
-        self._task_ids = list(task_ids)
-        self._task_numbers = {task_id: number for number, task_id in enumerate(self._task_ids)}
-        self._execute = database.execute
-
-    def put(self, place: SpoolPosition, reply: Reply, code: str, feedback: str | None) -> tuple[int, bool]:
-        """The program's number, and whether it is new and so needs a verdict."""
-        task = self._task_numbers[place.task_id]
-        key = hashlib.sha256(f"{task} {reply.prompt_too_long} {reply.refusal!r} {code}".encode()).digest()
-        known = self._execute("SELECT id FROM programs WHERE hash = ?", (key,)).fetchone()
-        number = known[0] if known else self._execute("INSERT INTO programs VALUES (NULL, ?, ?)", (key, code)).lastrowid
-        packed = marshal.dumps(_reply_fields(reply))
-        self._execute("INSERT INTO samples VALUES (?, ?, ?, ?, ?, ?, ?)", (task, *place[1:], number, packed, feedback))
-        assert number is not None
-        return number, not known
-
-    def settle(self, number: int, verdict: Verdict) -> None:
-        self._execute("INSERT INTO verdicts VALUES (?, ?)", (number, marshal.dumps(verdict_to_json(verdict))))
-
-    def tasks(self) -> Iterator[tuple[TaskId, Iterator[Graded]]]:
-        """The samples that have a verdict, in the order of the results."""
-        for task, rows in groupby(self._execute(_GRADED), itemgetter(0)):
-            samples = self._samples(rows)
-            if first := next(samples, None):
-                yield self._task_ids[task], chain([first], samples)
-
-    def _samples(self, rows: Iterator[Any]) -> Iterator[Graded]:
-        for (_, count), of_sample in groupby(rows, itemgetter(1, 2)):
-            turns = tuple(_turn(*row[3:]) for row in of_sample)
-            if len(turns) == count:
-                last = turns[-1]
-                yield Graded(last.reply, last.code, last.verdict, turns if self._keep_turns else ())
+def open_run(path: Path) -> list[ResultsFile]:
+    """The results in a file, in a run's folder, or in the folder of a run on several datasets, by folder name."""
+    places = run_parts(path)
+    for place in places:
+        if _holds_a_run(place) and not (place / FILE_NAME).exists():
+            raise InputError(
+                f"The run in {one_line(str(place))} is going on or was interrupted, so it has no results yet. "
+                "`show` prints what it has so far, and the command that started it finishes it."
+            )
+    return as_one_run(path, [ResultsFile(place) for place in places])
 
 
-def _turn(reply: bytes, code: str, verdict: bytes, feedback: str | None) -> Turn:
-    return Turn(Reply(*marshal.loads(reply)), code, verdict_from_json(marshal.loads(verdict)), feedback)
+def run_parts(path: Path) -> list[Path]:
+    """The folder of each dataset, finished or not; or `path` alone. No file is read."""
+    inner = sorted(folder for folder in path.glob("[!.]*/") if _holds_a_run(folder))
+    if inner and _holds_a_run(path):
+        names = ", ".join(one_line(folder.name, 60) for folder in inner[:5])
+        warning = "Warning: %s holds a run of its own, so the runs in its folders are left out: %s. Name them instead."
+        _log.warning(warning, one_line(str(path)), names)
+        return [path]
+    return inner or [path]
 
 
-@contextmanager
-def open_spool(folder: Path, task_ids: Iterable[TaskId], *, keep_turns: bool) -> Iterator[Spool]:
-    path = folder / ".spool"
-    path.unlink(missing_ok=True)
-    database = None
-    try:
-        database = sqlite3.connect(f"{path.absolute().as_uri()}?nolock=1", uri=True)
-        database.executescript(_SCHEMA)
-        yield Spool(database, task_ids, keep_turns)
-    except sqlite3.OperationalError as error:
-        raise IncompleteError(f"Cannot write to {folder}: {error}. Free some space there.") from None
-    finally:
-        if database:
-            database.close()
-        path.unlink(missing_ok=True)
+def as_one_run(path: Path, parts: list[ResultsFile]) -> list[ResultsFile]:
+    """Raises InputError for a folder of unrelated runs, such as `results` itself."""
+    heads = [part.head for part in parts]
+    by_dataset = all((path / plain_name(head.dataset.name)).is_dir() for head in heads)
+    if len({head.benchmark for head in heads}) < len(heads) or not (by_dataset or len({h.name for h in heads}) <= 1):
+        raise InputError(
+            f"{one_line(str(path))} holds {len(parts):,} runs, not one run on several datasets. "
+            f"Name one of them, such as {one_line(str(run_parts(path)[0]))}."
+        )
+    return parts
+
+
+def _holds_a_run(folder: Path) -> bool:
+    return any(os.path.exists(folder / name) for name in (FILE_NAME, JOURNAL_FILE, PROGRESS_FILE))

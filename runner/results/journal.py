@@ -20,11 +20,10 @@ from runner.core.records import Reply, Request
 from runner.core.tasks import TaskId
 from runner.core.text import printable, shorten
 from runner.results.audit import prompt_hash
-from runner.results.folder import write_failure
+from runner.results.folder import JOURNAL_FILE, write_failure
 
 _log = logging.getLogger(__name__)
 
-FILE_NAME = "journal.jsonl"
 VERSION = 2
 START_OVER = "Name another folder with --out, or add --fresh to set the old replies aside"
 
@@ -49,7 +48,7 @@ class Journal:
     """Refuses to go on from replies that were asked with other `settings`. `damaged` counts unreadable lines."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
-        self.path = folder / FILE_NAME
+        self.path = folder / JOURNAL_FILE
         self.settings: Settings = json.loads(json.dumps(settings))
         self.damaged = 0
         self._hash = _settings_hash(self.settings)
@@ -184,7 +183,7 @@ class Journal:
 
 def count_replies(folder: Path) -> int:
     """Reads the journal as it is, while a run may hold it."""
-    with contextlib.suppress(OSError), open(folder / FILE_NAME, "rb") as file:
+    with contextlib.suppress(OSError), open(folder / JOURNAL_FILE, "rb") as file:
         return sum(line.startswith(b'{"task_id"') and line.endswith(b"\n") for line in file)
     return 0
 

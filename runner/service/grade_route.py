@@ -24,9 +24,17 @@ from runner.core.errors import InputError
 from runner.core.records import Failure, Reasoning, Reply, Status, verdict_to_json
 from runner.core.tasks import Limits, Task
 from runner.core.text import shorten, well_formed
-from runner.service.grading import PROBLEMS, Grading, check_source_length, json_answer, prepare
+from runner.service.grading import (
+    MAX_SAMPLE_LIMITS,
+    MAX_TESTS,
+    MOST_EXPANSION,
+    PROBLEMS,
+    Grading,
+    check_source_length,
+    json_answer,
+    prepare,
+)
 from runner.service.scheduler import Work
-from runner.service.settings import MAX_SAMPLE_LIMITS, MAX_TESTS, MOST_EXPANSION
 from runner.suites.programs import program_of
 
 _DEFAULT, _MOST = Limits(), MAX_SAMPLE_LIMITS

@@ -1,10 +1,11 @@
-"""What the routes share: the queue's limit, the wait for verdicts, and the datasets."""
+"""What the routes share: the server's settings and limits, the queue, the wait for verdicts, and the datasets."""
 
 import asyncio
 import json
 from collections.abc import Callable, Coroutine, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import Any, TypeVar, cast
 
 from fastapi import HTTPException, Request, Response
@@ -15,10 +16,10 @@ from runner.api.lookup import TaskLookup
 from runner.core.bounded_json import TooManyValues, parse_json
 from runner.core.errors import InputError, RunnerError, SandboxError
 from runner.core.records import Verdict
+from runner.core.tasks import Limits
 from runner.core.text import shorten
 from runner.service.metrics import Metrics
 from runner.service.scheduler import Scheduler, Work
-from runner.service.settings import MAX_SOURCE_CHARACTERS, Settings
 from runner.suites import DATASETS, dataset_name, is_available
 
 T = TypeVar("T")
@@ -27,6 +28,37 @@ _SMALL_BODY_BYTES = 16_000
 _LARGE_BODY_BYTES = 200_000
 # Parsing takes up to 400 times a text's size in memory, so large bodies take turns. Others do not wait for them.
 _MEDIUM_PARSER, _LARGE_PARSER = ThreadPoolExecutor(1, "parser"), ThreadPoolExecutor(1, "large-parser")
+MB = 1 << 20
+MAX_SAMPLE_LIMITS = Limits(steps=1_000_000_000, memory_mb=4096, cpu_seconds=120)
+# Replies and tests are parsed in the server's own process, where a long parse would pause every request.
+MAX_SOURCE_CHARACTERS = 1_000_000
+MAX_TESTS = 10_000
+# Of zlib, at its best.
+MOST_EXPANSION = 1000
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    """The options of `serve`. `dataset` is the one that a request means when it names none."""
+
+    token: str | None = field(repr=False)
+    dataset: str
+    workers: int | None
+    spare_workers: int | None
+    ray: str | None
+    max_body_bytes: int
+    max_batch: int
+    max_queue: int
+
+    @property
+    def max_held_bytes(self) -> int:
+        """The bodies of all the requests in hand, together."""
+        return 16 * self.max_body_bytes
+
+    @property
+    def max_decoded_bytes(self) -> int:
+        """Compressed tests, once they are expanded."""
+        return 4 * self.max_body_bytes
 
 
 class Problem(BaseModel):

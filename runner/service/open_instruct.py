@@ -25,9 +25,18 @@ from runner.core.text import well_formed
 from runner.judges.choose import judge_for
 from runner.judges.problems import problem_with_tests
 from runner.judges.stateless import leaves_nothing_behind
-from runner.service.grading import PROBLEMS, Grading, check_source_length, json_answer, prepare
+from runner.service.grading import (
+    MAX_SAMPLE_LIMITS,
+    MAX_TESTS,
+    MB,
+    MOST_EXPANSION,
+    PROBLEMS,
+    Grading,
+    check_source_length,
+    json_answer,
+    prepare,
+)
 from runner.service.scheduler import Work
-from runner.service.settings import MAX_SAMPLE_LIMITS, MAX_TESTS, MB, MOST_EXPANSION
 from runner.suites.layouts import LIVECODEBENCH_IMPORTS, STEPS_PER_SECOND
 
 _MAX_OPERATIONS = 2_000_000

@@ -23,7 +23,7 @@ from runner.core.errors import IncompleteError, InputError
 from runner.core.records import Verdict
 from runner.core.tasks import Limits, Task
 from runner.service.metrics import Metrics
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 _log = logging.getLogger(__name__)
 

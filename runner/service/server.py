@@ -19,24 +19,21 @@ from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pydantic import BaseModel
 from starlette.exceptions import HTTPException
 
-from runner.api.local import open_checked_pool
 from runner.core.addresses import TOKEN_VARIABLE, is_private_to_this_machine
 from runner.core.bounded_json import TooManyValues
 from runner.core.errors import InputError, RunnerError
 from runner.core.records import Environment
 from runner.core.tasks import Limits
 from runner.core.text import shorten
-from runner.service.connections import Connection, Connections
 from runner.service.grade_route import add_grade_route
-from runner.service.grading import PROBLEMS, BoundedRoute, Datasets, Grading, json_answer, refusal
+from runner.service.grading import PROBLEMS, BoundedRoute, Datasets, Grading, Settings, json_answer, refusal
 from runner.service.metrics import Metrics
-from runner.service.middleware import RequestChecks
+from runner.service.middleware import Connection, Connections, RequestChecks
 from runner.service.open_instruct import add_open_instruct_routes
 from runner.service.scheduler import Scheduler, trial_work
-from runner.service.settings import Settings
 from runner.version import __version__
 from runner.workers.local import LocalPool
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool, open_checked_pool
 
 _PROBLEMS_SHOWN = 10
 _DETAIL_CHARACTERS = 1000

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from runner.agents.transcript import readable_transcript
+from runner.results.report import readable_transcript
 
 CALL = {"id": "c1", "type": "function", "function": {"name": "bash", "arguments": '{"command": "ls\\npwd", "id": 7}'}}
 MESSAGES = [

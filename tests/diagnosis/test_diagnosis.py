@@ -13,7 +13,7 @@ from runner.core.errors import RunnerError
 from runner.core.records import Failure, Graded, Prompt, Reply, Verdict
 from runner.core.tasks import Limits, Task, TaskLimits
 from runner.diagnosis import Diagnosis
-from runner.diagnosis.form import FormWatch
+from runner.diagnosis.replies import FormWatch
 from runner.diagnosis.watch import MOST_TRIED
 from runner.judges.budgets import AFTER_A_PASS
 from runner.spec.model import EndpointSpec, FileSpec, Spec

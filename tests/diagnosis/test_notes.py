@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from runner.suites import CATALOGUE, SUITES, Dataset, load_dataset, suite_of
-from runner.suites.notes import NOTES_FILE, note_on
+from runner.suites.registry import NOTES_FILE, note_on
 from tests.support import ROOT, cli, read_results, write_jsonl
 
 

@@ -13,7 +13,7 @@ from runner.pipeline.benchmark import Benchmark, shown, visible_only
 from runner.pipeline.turns import feedback_on
 from runner.pipeline.verify import regrade, verify_results
 from runner.spec.model import PythonSpec, Spec
-from runner.workers.protocol import grade_stream
+from runner.workers.pools import grade_stream
 from tests.demo_model import TASKS, task_in, write_spec
 from tests.results.runs import save
 from tests.scripted_server import ScriptedServer, chat, error

@@ -1,7 +1,7 @@
 import pytest
 
 from runner.core.errors import InputError
-from runner.results.parts import open_run
+from runner.results.folder import open_run
 from tests.results.runs import write_run
 
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from runner.service.connections import HEAD_SECONDS
+from runner.service.middleware import HEAD_SECONDS
 from tests.service.server import ONE, RIGHT, TOKEN, Server, sample
 
 pytestmark = pytest.mark.slow

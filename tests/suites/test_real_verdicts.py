@@ -13,7 +13,7 @@ from runner.core.tasks import Limits
 from runner.results.store import ResultsFile
 from runner.suites import load_dataset
 from runner.suites.programs import program_of
-from runner.workers.protocol import grade_stream
+from runner.workers.pools import grade_stream
 
 pytestmark = pytest.mark.slow
 

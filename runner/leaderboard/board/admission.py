@@ -41,7 +41,7 @@ from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.consistency import contradictions, stored_benchmark
 from runner.pipeline.verify import regrade
 from runner.results.store import ResultsFile, write_results
-from runner.workers.protocol import Pool
+from runner.workers.pools import Pool
 
 _MOST_REASONS = 5
 _LARGEST_FILE = 512 * MIB

@@ -1,17 +1,18 @@
-"""Open the place where samples are graded, try it on programs with known verdicts, and get it ready."""
+"""What a pool of workers is, and how one is opened, tried on programs with known verdicts, and fed."""
 
-from collections.abc import Iterable
-from concurrent.futures import as_completed
+import queue
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, as_completed
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from runner.core.errors import InputError, SandboxError
 from runner.core.log import Progress
-from runner.core.records import Verdict
+from runner.core.records import Environment, Verdict
 from runner.core.tasks import Limits, Task
 from runner.workers.local import LocalPool
-from runner.workers.protocol import Pool
 
 if TYPE_CHECKING:
     from runner.results.model import Head
@@ -24,6 +25,52 @@ _CASES = (
     ("class Any:\n    def __eq__(self, other):\n        return True\nadd = lambda a, b: Any()\n", "wrong_answer"),
     ("while True:\n    pass\n", "step_limit"),
 )
+Key = TypeVar("Key")
+_WINDOW_PER_WORKER = 64
+
+
+class Pool(Protocol):
+    workers: int
+
+    def submit(self, task: Task, code: str, limits: Limits, per_test: bool = False) -> Future[Verdict]: ...
+
+    def environment(self) -> Environment: ...
+
+    def close(self) -> None: ...
+
+
+def grade_stream(
+    pool: Pool,
+    jobs: Iterable[tuple[Key, Task, str]],
+    limits: Limits,
+    at_once: Callable[[Key, Verdict], None] | None = None,
+) -> Iterator[tuple[Key, Verdict]]:
+    """Verdicts in the order they are reached, so that a slow sample holds up no other.
+
+    None is yielded while `jobs` waits for a model. `at_once` gets each without that delay, in the pool's thread.
+    """
+    finished: queue.SimpleQueue[tuple[Key, Future[Verdict]]] = queue.SimpleQueue()
+    outstanding = 0
+
+    def note(key: Key, future: Future[Verdict]) -> None:
+        try:
+            if at_once and not future.cancelled() and not future.exception():
+                at_once(key, future.result())
+        finally:
+            finished.put((key, future))
+
+    def collect(down_to: int) -> Iterator[tuple[Key, Verdict]]:
+        nonlocal outstanding
+        while outstanding > down_to or not finished.empty():
+            key, future = finished.get()
+            outstanding -= 1
+            yield key, future.result()
+
+    for key, task, code in jobs:
+        pool.submit(task, code, limits).add_done_callback(partial(note, key))
+        outstanding += 1
+        yield from collect(pool.workers * _WINDOW_PER_WORKER)
+    yield from collect(0)
 
 
 def open_pool(workers: int | None, ray: str | None) -> Pool:
@@ -97,3 +144,14 @@ def failed_trials(pool: Pool) -> dict[str, str]:
 def _mismatch(expected: str, verdict: Verdict) -> str:
     cause = f" ({verdict.failure.cause})" if verdict.failure else ""
     return f"expected {expected} and got {verdict.status}{cause}"
+
+
+def open_checked_pool(workers: int | None, ray: str | None, limits: Limits) -> Pool:
+    """A pool that has passed the self-check."""
+    pool = open_pool(workers, ray)
+    try:
+        self_check(pool, limits)
+    except BaseException:
+        pool.close()
+        raise
+    return pool
