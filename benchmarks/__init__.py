@@ -1,1 +1,1 @@
-"""Measure the runner beside other graders. docs/performance.md has the method."""
+"""Measure the runner beside other graders. README.md, here, has the method."""

@@ -9,9 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from runner.agents.python import PythonAgent
+from runner.agents.python import PythonAgent, text_of
+from runner.api.grader import Grader, TaskLike
 from runner.core.errors import IncompleteError, InputError
 from runner.core.log import Progress
 from runner.core.tasks import Limits, Task, TaskId
@@ -26,9 +27,6 @@ from runner.spec.loading import parse_spec
 from runner.spec.model import PythonSpec
 from runner.suites import default_split, load_dataset, select_ids, without_benchmarks
 from runner.suites.checking import refuse_unusable
-
-if TYPE_CHECKING:
-    from runner.api.grader import Grader, TaskLike
 
 
 class TaskSet:
@@ -85,11 +83,8 @@ class TaskSet:
         """The tasks, with their references and held-out tests. An agent under test must not see them."""
         return list(self._tasks.values())
 
-    def evaluate(self, task: "TaskLike", output: object) -> bool:
+    def evaluate(self, task: TaskLike, output: object) -> bool:
         """Whether a reply passes all the tests of a task. `output` is text, or has it in `.output`."""
-        from runner.agents.python import text_of
-        from runner.api.grader import Grader
-
         if isinstance(task, int | str):
             task_id = self._dataset.suite.parse_id(task)
             task = task if task_id is None else self._dataset.by_id.get(task_id, task)

@@ -80,11 +80,11 @@ class Destination:
             sys.stdout.flush()
         with redirect_stdout(sys.stderr if self._piped else sys.stdout):
             if self._piped:
-                finish(replace(outcomes[0], path=Path("standard output")), self._as_json)
+                _finish(replace(outcomes[0], path=Path("standard output")), self._as_json)
             elif self._parts:
                 _finish_all(outcomes, self._as_json)
             else:
-                finish(outcomes[0], self._as_json)
+                _finish(outcomes[0], self._as_json)
             if not self._expectation:
                 return 0
             return report_expectation(self._expectation, [ResultsFile(each.path) for each in outcomes], self._as_json)
@@ -118,44 +118,43 @@ def _temporary_folder() -> Path:
 
 def _finish_all(outcomes: list[FinishedRun], as_json: bool) -> None:
     for outcome in outcomes:
-        say_what_was_kept(outcome)
+        _say_what_was_kept(outcome)
     if as_json:
-        print_json({"runs": [outcome_json(outcome) for outcome in outcomes]})
+        print_json({"runs": [_outcome_json(outcome) for outcome in outcomes]})
     else:
-        print("\n".join(datasets_table(outcomes)))
+        print("\n".join(_datasets_table(outcomes)))
         for outcome in outcomes:
-            print_warnings(outcome.head, f"{outcome.head.benchmark}: ")
+            _print_warnings(outcome.head, f"{outcome.head.benchmark}: ")
     if stopped := [outcome for outcome in outcomes if not outcome.head.summary.complete]:
         raise IncompleteError(
             f"The run on {stopped[0].head.benchmark} is incomplete. {stopped[0].stopped_by or ''}".strip()
         )
 
 
-def finish(outcome: FinishedRun, as_json: bool = False) -> int:
-    say_what_was_kept(outcome)
+def _finish(outcome: FinishedRun, as_json: bool) -> None:
+    _say_what_was_kept(outcome)
     if as_json:
-        print_json(outcome_json(outcome))
+        print_json(_outcome_json(outcome))
     else:
         print(*summary_lines(outcome.head), labelled("results", one_line(str(outcome.path))), sep="\n")
         for line in second_opinion(outcome.head.summary):
             print(line)
-        print_warnings(outcome.head)
+        _print_warnings(outcome.head)
     if not outcome.head.summary.complete:
         raise IncompleteError(f"The run is incomplete. {outcome.stopped_by or ''}".strip())
-    return 0
 
 
-def say_what_was_kept(outcome: FinishedRun) -> None:
+def _say_what_was_kept(outcome: FinishedRun) -> None:
     if outcome.kept:
         print(f"The earlier results are kept as {one_line(str(outcome.kept))}.", file=sys.stderr)
 
 
-def print_warnings(head: Head, prefix: str = "") -> None:
+def _print_warnings(head: Head, prefix: str = "") -> None:
     for warning in head.warnings:
         print(f"Warning: {one_line(prefix + warning)}")
 
 
-def datasets_table(outcomes: list[FinishedRun]) -> Iterator[str]:
+def _datasets_table(outcomes: list[FinishedRun]) -> Iterator[str]:
     """One row for each score of each dataset."""
     rows = [("benchmark", "score", "", "passed", "results")]
     for outcome in outcomes:
@@ -174,7 +173,7 @@ def print_json(data: dict[str, Any]) -> None:
     print(json.dumps(data, indent=2))
 
 
-def outcome_json(outcome: FinishedRun) -> dict[str, Any]:
+def _outcome_json(outcome: FinishedRun) -> dict[str, Any]:
     return head_json(outcome.head) | {"results": str(outcome.path), "stopped_by": outcome.stopped_by}
 
 

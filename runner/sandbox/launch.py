@@ -22,6 +22,9 @@ from runner.sandbox import policy
 from runner.sandbox.policy import Rule
 from runner.sandbox.protocol import frame
 
+if TYPE_CHECKING:
+    from runner.sandbox.lockdown import Confinement
+
 # What a solution sees in os.environ, besides HOME and TMPDIR.
 ENVIRONMENT = {
     "PYTHONHASHSEED": "0",
@@ -47,9 +50,6 @@ _CODE_PATHS = {
 # An empty list: numpy then uses only the features that every processor it runs on has.
 _NUMPY_BASELINE = {"NPY_ENABLE_CPU_FEATURES": ","}
 _NEEDED_TO_START = ("LD_LIBRARY_PATH", "PYTHONHOME")
-if TYPE_CHECKING:
-    from runner.sandbox.lockdown import Confinement
-
 TESTED_PYTHONS = tuple((3, minor) for minor in range(11, 16))
 ARCHITECTURES = {"x86_64": 0xC000003E, "aarch64": 0xC00000B7}
 _API_WITH_KILL_PROCESS = 3
