@@ -53,6 +53,24 @@ def parse_or_none(source: str, longest: int = MAX_CHARACTERS) -> list[ast.stmt] 
         return None
 
 
+def parse_and_check(source: str) -> list[ast.stmt]:
+    """As `parse`, and also raises for what only the compiler notices, such as a `return` outside a function."""
+    body = parse(source) if source else []
+    if body:
+        with _parsing, warnings.catch_warnings(action="ignore"):
+            compile(_without_finally(source) if "finally" in source else source, "test", "exec", dont_inherit=True)
+    return body
+
+
+def _without_finally(source: str) -> ast.Module:
+    """The compiler copies a `finally` block for each way out of its `try`, so a few nested ones take gigabytes."""
+    tree = ast.Module(parse(source), [])
+    for node in list(ast.walk(tree)):
+        if isinstance(node, ast.Try | ast.TryStar) and node.finalbody:
+            node.body, node.finalbody = node.body + node.finalbody, [ast.copy_location(ast.Pass(), node)]
+    return tree
+
+
 @dataclass(frozen=True, slots=True)
 class Mentions:
     """The names in a piece of syntax. `free` are read and not bound there; `called` has inner calls first."""

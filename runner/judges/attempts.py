@@ -49,7 +49,7 @@ def preamble_sources(preamble: str) -> Sources:
     try:
         return [(PREAMBLE, for_child(preamble, PREAMBLE))] if preamble else []
     except NOT_PYTHON as error:
-        raise BrokenTask(f"its preamble is not valid Python ({error})") from None
+        raise BrokenTask(f"its preamble cannot be compiled ({str(error) or 'that takes too much memory'})") from None
 
 
 def solution_sources(preamble: str, source: str, watched: bool = False) -> Sources:

@@ -5,10 +5,9 @@ import json
 import keyword
 import math
 import sys
-import warnings
 
 from runner.core.records import SOLUTION_LIBRARIES
-from runner.core.syntax import NOT_PYTHON, defined_by, excess, mentions, parse
+from runner.core.syntax import NOT_PYTHON, defined_by, excess, mentions, parse_and_check
 from runner.core.tasks import CallTest, CallTests, IoTests, Task
 from runner.judges.names import uncalled_cases
 from runner.judges.task_code import (
@@ -72,13 +71,13 @@ def _problem(code: TaskCode) -> str | None:
     bodies = {}
     for what, source in (entries | others).items():
         try:
-            bodies[what] = _parse_and_compile(source)
+            bodies[what] = parse_and_check(source)
         except NOT_PYTHON as error:
             return f"{what} is not valid Python ({str(error) or 'it is nested too deeply'})"
         if absent := _absent_package(bodies[what], code):
             return (
-                f"{what} imports {absent}; only the standard library, numpy, scipy, sympy and pytest are there. "
-                "If that is the solution, name it in `module`"
+                f"{what} imports {absent}; only the standard library, {', '.join(SOLUTION_LIBRARIES)} and pytest are "
+                "there. If that is the solution, name it in `module`"
             )
     if code.checker and not any("accepts" in defined_by(each) for each in bodies["its checker"]):
         return "its checker does not define `accepts(input, expected, got)`"
@@ -87,25 +86,6 @@ def _problem(code: TaskCode) -> str | None:
         if reason := _why_nothing_is_tested(bodies[what], everything, code):
             return f"{what} {reason}"
     return _problem_with_program(bodies["its test program"], code) if code.program else None
-
-
-def _parse_and_compile(source: str) -> list[ast.stmt]:
-    body = parse(source) if source else []
-    if body:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            # Only the compiler notices a `return` outside a function, and the like.
-            compile(_without_finally(source) if "finally" in source else source, "test", "exec", dont_inherit=True)
-    return body
-
-
-def _without_finally(source: str) -> ast.Module:
-    """The compiler copies a `finally` block for each way out of its `try`, so a few nested ones take gigabytes."""
-    tree = ast.Module(parse(source), [])
-    for node in list(ast.walk(tree)):
-        if isinstance(node, ast.Try | ast.TryStar) and node.finalbody:
-            node.body, node.finalbody = node.body + node.finalbody, [ast.copy_location(ast.Pass(), node)]
-    return tree
 
 
 def _absent_package(body: list[ast.stmt], code: TaskCode) -> str | None:

@@ -2,12 +2,12 @@
 
 import os
 import re
-import warnings
 from collections.abc import Iterator
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 
 from runner.core.privacy import has_loose_password, looks_like_a_key
+from runner.core.syntax import NOT_PYTHON, parse_and_check
 from runner.spec.document import Mistake
 from runner.spec.model import CommandSpec, EndpointSpec, FileSpec, Spec
 from runner.suites import CATALOGUE, suite_of
@@ -86,9 +86,8 @@ def _prompt_mistakes(prompt: PromptSpec) -> Iterator[Mistake]:
 
 def _syntax_problem(source: str) -> str | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            compile(source, "<preamble>", "exec", dont_inherit=True)
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        parse_and_check(source)
+    except NOT_PYTHON as error:
         return getattr(error, "msg", None) or "it cannot be compiled"
     return None
 
