@@ -5,6 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 
+from runner.cli.destination import warn_unless_mounted
 from runner.core.errors import InputError
 from runner.core.text import interval, one_line, percent, printable
 from runner.leaderboard.board.settings import load_board, write_repository
@@ -32,6 +33,7 @@ def leaderboard_command(args: argparse.Namespace) -> int:
     standings = _build(args)
     for line in (*_report(standings), f"Wrote {args.out / 'index.html'}"):
         print(one_line(line))
+    warn_unless_mounted(args.out)
     if standings.board:
         refused = standings.rejected or not all(run.set_aside for run in standings.unranked)
         return 1 if refused or any(run.disputed for run in standings.ranked) else 0
@@ -93,4 +95,5 @@ def board_command(args: argparse.Namespace) -> int:
         'To publish it, push the folder to GitHub, and follow "For the maintainer" in its README.md.',
     ]
     print(printable("\n".join(lines)))
+    warn_unless_mounted(args.folder)
     return 0

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
+from runner.cli.destination import warn_unless_mounted
 from runner.cli.terminal import show_progress
 from runner.core.errors import InputError, SandboxError, raise_if_host_fault
 from runner.core.records import SOLUTION_LIBRARIES, Environment
@@ -123,6 +124,7 @@ def _check(path: Path, field_options: list[str], out: Path | None) -> int:
     if out and judges:
         _write_usable(path, field_map, dataset, {row.place for row in unusable}, out)
         print(f"Wrote the {counted(judges.total(), 'usable row')} to {one_line(str(out))}.")
+        warn_unless_mounted(out)
         return 0
     return 1 if unusable else 0
 
