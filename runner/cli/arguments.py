@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from runner.core.records import STATUSES
+from runner.core.statuses import STATUSES
 
 _MAX_WORKERS = 1024
 

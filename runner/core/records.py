@@ -1,24 +1,11 @@
 """The frozen records that cross the boundaries between stages."""
 
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal, get_args
+from typing import Any, Literal
 
+from runner.core.statuses import Status
 from runner.core.tasks import TaskId
 
-Status = Literal[
-    "passed",
-    "wrong_answer",
-    "error",
-    "syntax_error",
-    "no_code",
-    "step_limit",
-    "memory_limit",
-    "time_limit",
-    "crashed",
-    "prompt_too_long",
-    "refused",
-]
-STATUSES: tuple[Status, ...] = get_args(Status)
 NearMiss = Literal["float_rounding", "order", "container_type"]
 _OUT_OF_TOKENS = (
     "length",

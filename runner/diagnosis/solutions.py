@@ -9,7 +9,8 @@ from dataclasses import replace
 from functools import cache
 from importlib import import_module
 
-from runner.core.records import SOLUTION_LIBRARIES, Failure, Graded, Prompt, Status
+from runner.core.records import SOLUTION_LIBRARIES, Failure, Graded, Prompt
+from runner.core.statuses import Status
 from runner.core.tasks import Task
 from runner.core.text import one_line
 from runner.diagnosis.watch import Watch, defined_names

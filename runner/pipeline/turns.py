@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
-from runner.core.records import Exchange, Reply, Request, Status, Verdict
+from runner.core.records import Exchange, Reply, Request, Verdict
+from runner.core.statuses import Status
 from runner.core.tasks import Task, TaskId
 from runner.pipeline.benchmark import Benchmark
 from runner.pipeline.sources import Conversation

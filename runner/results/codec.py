@@ -5,17 +5,8 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from runner.core.records import (
-    STATUSES,
-    Environment,
-    Graded,
-    Prompt,
-    Reply,
-    Turn,
-    Verdict,
-    verdict_from_json,
-    verdict_to_json,
-)
+from runner.core.records import Environment, Graded, Prompt, Reply, Turn, Verdict, verdict_from_json, verdict_to_json
+from runner.core.statuses import STATUSES
 from runner.core.text import well_formed
 from runner.results import model
 from runner.results.model import SCHEMA_VERSION, DatasetInfo, Head, Protocol, RegradedFrom, Summary, TaskResult, Tokens

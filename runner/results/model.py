@@ -4,7 +4,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
-from runner.core.records import Environment, Graded, JudgeKind, Prompt, Status
+from runner.core.records import Environment, Graded, JudgeKind, Prompt
+from runner.core.statuses import Status
 from runner.core.tasks import TaskId
 from runner.suites import SUITES, Suite, suite_of
 

@@ -8,7 +8,8 @@ from fractions import Fraction
 from functools import reduce
 from typing import NamedTuple, Self
 
-from runner.core.records import STATUSES, Graded, Reply, Status, Turn
+from runner.core.records import Graded, Reply, Turn
+from runner.core.statuses import STATUSES, Status
 from runner.core.tasks import TaskId
 from runner.core.text import well_formed
 from runner.results import model

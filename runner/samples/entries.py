@@ -9,7 +9,8 @@ from types import MappingProxyType
 from typing import Any, NamedTuple, Self
 
 from runner.core.errors import InputError
-from runner.core.records import STATUSES, Reply
+from runner.core.records import Reply
+from runner.core.statuses import STATUSES
 from runner.core.text import counted, shorten
 from runner.files.decoding import Place
 from runner.spec.model import FileSpec

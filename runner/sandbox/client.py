@@ -11,7 +11,7 @@ from time import monotonic
 from types import CodeType
 from typing import Any
 
-from runner.core.records import Status
+from runner.core.statuses import Status
 from runner.sandbox import policy, protocol
 from runner.sandbox.decoding import Malformed, parse
 from runner.sandbox.processes import ChildStatus

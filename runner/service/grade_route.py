@@ -21,7 +21,8 @@ from pydantic import (
 
 from runner.api.lookup import Screening, TaskLookup, UnusableTask, read_task, source_length
 from runner.core.errors import InputError
-from runner.core.records import Failure, Reasoning, Reply, Status, verdict_to_json
+from runner.core.records import Failure, Reasoning, Reply, verdict_to_json
+from runner.core.statuses import Status
 from runner.core.tasks import Limits, Task
 from runner.core.text import shorten, well_formed
 from runner.service.grading import (

@@ -19,7 +19,8 @@ from typing import Any
 
 from runner.core.errors import IncompleteError, InputError, RunnerError, SandboxError, shortage_in
 from runner.core.log import WorkerLog
-from runner.core.records import Failure, Status, Verdict, verdict_from_json
+from runner.core.records import Failure, Verdict, verdict_from_json
+from runner.core.statuses import Status
 from runner.core.tasks import Limits, Task
 from runner.sandbox import policy, processes, protocol, scratch
 from runner.sandbox.launch import NO_SECCOMP_ADVICE, launch

@@ -9,7 +9,7 @@ from fractions import Fraction
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from runner.core.records import STATUSES
+from runner.core.statuses import STATUSES
 from runner.core.tasks import Limits, Task
 from runner.sandbox import decoding
 from runner.sandbox.protocol import frame

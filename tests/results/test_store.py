@@ -9,8 +9,9 @@ import jsonschema
 import pytest
 
 from runner.core.errors import InputError, RunnerError
-from runner.core.records import STATUSES, Failure, Graded, Prompt, Reply, Verdict
+from runner.core.records import Failure, Graded, Prompt, Reply, Verdict
 from runner.core.source import schema
+from runner.core.statuses import STATUSES
 from runner.results.model import TaskResult
 from runner.results.store import InconsistentResults, ResultsFile, write_results
 from tests.results.runs import edit, head_of, sample, sha, tasks_of, write_run
