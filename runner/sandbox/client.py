@@ -14,7 +14,7 @@ from typing import Any
 from runner.core.statuses import Status
 from runner.sandbox import policy, protocol
 from runner.sandbox.decoding import Malformed, parse
-from runner.sandbox.processes import ChildStatus
+from runner.sandbox.protocol import ChildStatus
 from runner.sandbox.values import MAX_BYTES
 
 _PROBE_SECONDS = 0.1

@@ -4,16 +4,6 @@ import os
 
 # Bound now: the fixed world later replaces the clock.
 from time import clock_gettime
-from typing import NamedTuple
-
-
-class ChildStatus(NamedTuple):
-    """`exit_code` is negative for a signal, and None while the child lives."""
-
-    exit_code: int | None
-    cpu_seconds: float
-    runnable: bool
-    over_quota: bool
 
 
 def cpu_seconds(pid: int) -> float:

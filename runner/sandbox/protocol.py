@@ -49,6 +49,15 @@ class Hook:
     MODULE = "__standard_module__"
 
 
+class ChildStatus(NamedTuple):
+    """`exit_code` is negative for a signal, and None while the child lives."""
+
+    exit_code: int | None
+    cpu_seconds: float
+    runnable: bool
+    over_quota: bool
+
+
 class SharedTests(NamedTuple):
     """The tests that a child runs beside the solution. Each piece of code is compiled, or is source."""
 

@@ -182,10 +182,10 @@ def _run_child(
         _exit(1)
 
 
-def _status(pid: int, folder: str) -> processes.ChildStatus:
+def _status(pid: int, folder: str) -> protocol.ChildStatus:
     cpu = processes.cpu_seconds(pid)
     if ended := os.waitid(os.P_PID, pid, os.WEXITED | os.WNOHANG | os.WNOWAIT):
         exit_code = ended.si_status if ended.si_code == os.CLD_EXITED else -ended.si_status
-        return processes.ChildStatus(exit_code, cpu, runnable=False, over_quota=False)
+        return protocol.ChildStatus(exit_code, cpu, runnable=False, over_quota=False)
     over_quota = len(processes.threads(pid)) > policy.THREADS or scratch.is_overfull(folder)
-    return processes.ChildStatus(None, cpu, over_quota or processes.is_runnable(pid), over_quota)
+    return protocol.ChildStatus(None, cpu, over_quota or processes.is_runnable(pid), over_quota)

@@ -208,12 +208,12 @@ def test_bad_input_is_reported_before_docker_is_needed(tmp_path, args, message):
 
 
 ELSEWHERE = """
-import os, signal, sys
-for name in "fcntl resource termios pwd grp pty pyseccomp numpy scipy sympy runner.sandbox runner.grading".split():
+import os, signal, sys, time
+for name in "fcntl resource termios pwd grp pty pyseccomp numpy scipy sympy".split():
     sys.modules[name] = None
 for name in "fork geteuid getegid getuid getgroups killpg sched_getaffinity memfd_create".split():
     delattr(os, name)
-del signal.SIGHUP, signal.SIGKILL
+del signal.SIGHUP, signal.SIGKILL, time.clock_gettime
 from runner.cli import main
 raise SystemExit(main())
 """
@@ -221,7 +221,8 @@ raise SystemExit(main())
 
 def test_the_host_side_needs_nothing_that_only_linux_has(tmp_path):
     (tmp_path / "spec.yaml").write_text("dataset: demo\nagent: reference\n")
-    command = [sys.executable, "-c", ELSEWHERE, "run", "spec.yaml", "--docker"]
+    without_sandbox = "import sys; sys.modules['runner.sandbox'] = sys.modules['runner.judges'] = None"
+    command = [sys.executable, "-c", without_sandbox + ELSEWHERE, "run", "spec.yaml", "--docker"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 4, done.stderr
     assert "No Docker engine answers" in done.stderr
@@ -252,7 +253,17 @@ def test_verify_original_needs_nothing_that_only_linux_has(tmp_path):
     results = read_results(ROOT / "tests" / "fixtures" / "v2" / "run")
     results["environment"]["image"] = {"source": "0" * 64}
     (tmp_path / "results.json").write_text(json.dumps(results))
-    command = [sys.executable, "-c", ELSEWHERE.replace(" runner.sandbox", ""), "verify", ".", "--original"]
+    command = [sys.executable, "-c", ELSEWHERE, "verify", ".", "--original"]
     done = subprocess.run(command, capture_output=True, text=True)
     assert done.returncode == 4, done.stderr
     assert "No Docker engine answers" in done.stderr and "docker build" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "printed"), [("show", "of m on demo"), ("table", "| m "), ("leaderboard --out site", "Wrote site")]
+)
+def test_results_can_be_read_without_what_only_linux_has(tmp_path, arguments, printed):
+    command = [sys.executable, "-c", ELSEWHERE, *arguments.split(), ROOT / "tests" / "fixtures" / "v2" / "run"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert printed in done.stdout
