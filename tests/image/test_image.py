@@ -21,7 +21,7 @@ from tests.image.support import (
     results_of,
 )
 from tests.scripted_server import ScriptedServer
-from tests.support import cli, read_results, write_jsonl
+from tests.support import ROOT, cli, read_results, write_jsonl
 
 pytestmark = pytest.mark.image
 
@@ -69,6 +69,23 @@ def test_results_that_would_be_lost_are_announced_first_and_last(image, folder, 
     first, *_, last = done.stderr.splitlines()
     assert (done.returncode, first) == (0, last)
     assert "/data/results/demo is not on a mount" in first and '-v "$PWD:/data"' in first
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        ("leaderboard", "/work/run", "--out", "site"),
+        ("board", "init", "board"),
+        ("data", "check", "/work/rows.jsonl", "--out", "usable.jsonl"),
+    ],
+    ids=lambda arguments: arguments[0],
+)
+def test_other_files_that_would_be_lost_are_announced(image, folder, arguments):
+    shutil.copytree(ROOT / "tests" / "fixtures" / "v2" / "run", folder / "run")
+    write_jsonl(folder / "rows.jsonl", [{"task_id": 1, "text": "One.", "test_list": ["assert one() == 1"]}])
+    done = command("docker", "run", "--rm", "-v", f"{folder}:/work", image, *arguments)
+    assert done.returncode == 0, done.stderr
+    assert f"/data/{arguments[-1]} is not on a mount" in done.stderr
 
 
 def test_a_missing_spec_mentions_the_mount(image, folder):

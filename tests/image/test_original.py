@@ -10,6 +10,7 @@ import pytest
 from runner.container.image import identity
 from runner.core import source
 from tests.image.support import DEMO, command, commit_all, copy_source, in_image, results_of, succeed
+from tests.released import COMMITS
 from tests.results.runs import save
 from tests.scripted_server import ScriptedServer
 from tests.support import ROOT, cli, missing, read_results
@@ -19,11 +20,11 @@ pytestmark = pytest.mark.image
 # Each release's commit, and the hash that its real image records.
 RELEASES = {
     "0.1.0": (
-        "0481fc9e3b515de6869054602600876102b08634",
+        COMMITS["0.1.0"],
         "cfb3a22acd27ce8b1b372984d35311a4f7840301a40b8c02539d196b396325bf",
     ),
     "0.2.0": (
-        "b7f02af37f121accdfa1e958d9443697b6916f3a",
+        COMMITS["0.2.0"],
         "0b226d56afb4726e57497dd2cc3d191f2ed5e6c6971e1c9c947ffcc1cc1be90d",
     ),
 }

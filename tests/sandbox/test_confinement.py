@@ -11,7 +11,7 @@ import pytest
 
 import runner
 from runner.core.tasks import Limits, Task
-from runner.sandbox import plan, policy
+from runner.sandbox import launch, policy
 from runner.workers.local import LocalPool
 from tests import conformance_run as kit
 from tests.support import cli, read_results
@@ -43,9 +43,9 @@ def decide(program, architecture, number, *arguments):
             at += if_true if {0x15: held == operand, 0x25: held > operand, 0x35: held >= operand}[code] else if_false
 
 
-@pytest.mark.parametrize("architecture", plan.ARCHITECTURES)
+@pytest.mark.parametrize("architecture", launch.ARCHITECTURES)
 def test_the_compiled_filter_follows_the_table(architecture):
-    token, program = plan.ARCHITECTURES[architecture], plan.compile_filter(RULES, architecture)
+    token, program = launch.ARCHITECTURES[architecture], launch.compile_filter(RULES, architecture)
     denied = pyseccomp.ERRNO(errno.EPERM)
 
     def verdict(call, *arguments):
@@ -65,7 +65,7 @@ def test_the_compiled_filter_follows_the_table(architecture):
 def test_every_call_in_the_tables_exists_and_none_is_on_both_sides():
     allowed = calls(RULES + policy.WITHOUT_LANDLOCK + policy.JUDGE_ALSO)
     assert not allowed & calls(policy.NEVER + policy.PRETEND_MISSING)
-    x86 = plan.ARCHITECTURES["x86_64"]
+    x86 = launch.ARCHITECTURES["x86_64"]
     assert [call for call in allowed | calls(policy.NEVER) if pyseccomp.resolve_syscall(x86, call) < 0] == []
 
 

@@ -68,7 +68,7 @@ def test_what_works_on_every_machine(grade, body):
 @pytest.mark.parametrize(("yardstick_seconds", "is_slow"), [(10, False), (1e-6, True)])
 def test_clocks_are_scaled_only_on_a_slow_machine(yardstick_seconds, is_slow):
     program = (
-        f"from runner.workers import watchdog as w; w._FAST_ROUND_SECONDS = {yardstick_seconds}; print(w.slowdown())"
+        f"from runner.workers import worker as w; w._FAST_ROUND_SECONDS = {yardstick_seconds}; print(w.slowdown())"
     )
     assert (int(subprocess.check_output([sys.executable, "-c", program])) > 1) == is_slow
 

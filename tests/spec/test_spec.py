@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import pytest
@@ -302,7 +303,7 @@ def test_a_mapping_from_python(tmp_path):
 
 def test_a_spec_from_a_mapping_loads_no_heavy_library():
     code = (
-        "import sys, pathlib, runner.suites, runner.samples, runner.suites.registry as s;"
+        "import sys, pathlib, runner.suites, runner.samples, runner.spec.loading as s;"
         "s.parse_spec({'agent': {'file': 's'}}, base=pathlib.Path(), source='', default_name='s');"
         "print(sorted({'yaml', 'httpx2', 'jsonschema'} & set(sys.modules)))"
     )
@@ -320,3 +321,15 @@ def test_any_value_gives_a_spec_or_a_message(tmp_path_factory, line, value):
         assert ", line " in str(error)
     else:
         assert public_spec(stored_spec(public_spec(spec))) == public_spec(spec)
+
+
+def test_a_preamble_that_takes_gigabytes_to_compile_is_checked_in_little_memory():
+    nested = "".join(f"{' ' * depth}try: f()\n{' ' * depth}finally:\n" for depth in range(16)) + " " * 16
+    tracemalloc.start()
+    try:
+        assert stored_spec({"agent": "reference", "preamble": nested + "f()"}).preamble == nested + "f()"
+        with pytest.raises(InputError, match="preamble: must be valid Python: 'return' outside function"):
+            stored_spec({"agent": "reference", "preamble": nested + "return"})
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
