@@ -142,7 +142,8 @@ class _Coercion:
             self.mistakes.append(Mistake(place, "must be a finite number."))
         elif not isinstance(value, str | int | float | None):
             self.mistakes.append(Mistake(place, f"a {type(value).__name__} cannot be part of a spec."))
-        return value
+        # YAML leaves an escaped surrogate pair as two halves, which JSON would join.
+        return with_pairs_joined(value) if isinstance(value, str) else value
 
 
 def _branch(rule: dict[str, Any], value: object) -> dict[str, Any]:
@@ -168,15 +169,13 @@ def _scalar(value: Any, types: list[str], rule: dict[str, Any]) -> Any:
         return None
     if isinstance(value, str):
         if "enum" in rule:
-            return next(
-                (choice for choice in rule["enum"] if _loosely(choice) == _loosely(value)), with_pairs_joined(value)
-            )
+            return next((choice for choice in rule["enum"] if _loosely(choice) == _loosely(value)), value)
         if "boolean" in types:
-            return _BOOLEANS.get(value.strip().lower(), with_pairs_joined(value))
+            return _BOOLEANS.get(value.strip().lower(), value)
         if isinstance(value, Bare) and not types:
             return _untyped(value)
         if "integer" not in types and "number" not in types:
-            return with_pairs_joined(value)
+            return value
         # 1,024 might be a decimal, but not where only whole numbers will do.
         value = _number(value.replace(",", "") if "integer" in types and re.fullmatch(_GROUPED, value) else value)
     if type(value) in (int, float) and "string" in types:
@@ -197,7 +196,7 @@ def _number(text: str) -> int | float | str:
         return int(text)
     if re.fullmatch(_DECIMAL, text.strip()):
         return float(text.lower().replace(".inf", "inf").replace(".nan", "nan"))
-    return with_pairs_joined(text)
+    return text
 
 
 def _loosely(word: str) -> str:
