@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
-from runner.container.inside import in_image, mount_to_add
+from runner.container.inside import in_image, warn_unless_mounted
 from runner.core.errors import IncompleteError, InputError
 from runner.core.text import one_line
 from runner.pipeline.requested import STANDARD_STREAM
@@ -94,15 +94,6 @@ def report_expectation(expectation: Expectation, found: list[ResultsFile], as_js
     differences = expectation.differences(found)
     print("\n".join(differences) or "The digest is the expected one.", file=sys.stderr if as_json else sys.stdout)
     return 1 if differences else 0
-
-
-def warn_unless_mounted(folder: Path) -> None:
-    mounts = Path("/proc/self/mountinfo")
-    if in_image() and (option := mount_to_add(folder, os.fsdecode(mounts.read_bytes()))):
-        _say(
-            f"Warning: {folder.resolve()} is not on a mount, so what is written there is lost with the container. "
-            f"Add {option} to `docker run`."
-        )
 
 
 def _say(message: str) -> None:

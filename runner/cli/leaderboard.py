@@ -5,7 +5,7 @@ import shlex
 import sys
 from collections.abc import Iterator
 
-from runner.cli.destination import warn_unless_mounted
+from runner.container.inside import warn_unless_mounted
 from runner.core.errors import InputError
 from runner.core.text import interval, one_line, percent, printable
 from runner.leaderboard.board.settings import load_board, write_repository

@@ -5,8 +5,9 @@ import shlex
 import sys
 from collections.abc import Iterable
 
-from runner.cli.destination import Destination, warn_unless_mounted
+from runner.cli.destination import Destination
 from runner.cli.terminal import show_progress
+from runner.container.inside import warn_unless_mounted
 from runner.core.errors import InputError, raise_if_host_fault
 from runner.core.tasks import Task
 from runner.core.text import printable

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 
-from runner.cli.destination import warn_unless_mounted
 from runner.cli.terminal import show_progress
+from runner.container.inside import warn_unless_mounted
 from runner.core.errors import InputError, SandboxError, raise_if_host_fault
 from runner.core.records import SOLUTION_LIBRARIES, Environment
 from runner.core.source import GraderId

@@ -147,6 +147,7 @@ def build(client: docker.DockerClient, tag: str, files: dict[str, bytes], **argu
     official = official_base(files["Dockerfile"])
     base = provide_base(client, official)
     events = client.api.build(
+        # With no owners or times in the context, every install shares the build cache.
         fileobj=io.BytesIO(pack_tar(files)),
         custom_context=True,
         tag=tag,

@@ -14,6 +14,7 @@ import sys
 from pathlib import Path
 
 from runner.core import source
+from runner.core.text import one_line
 from runner.version import __version__
 
 NOT_IN_THE_IMAGE = (
@@ -35,6 +36,16 @@ def missing_file_advice(message: str) -> str:
     if in_image() and "this is a folder" in message:
         return "\nCheck the path that follows -v: if there is no such file, Docker makes a folder of that name."
     return ""
+
+
+def warn_unless_mounted(folder: Path) -> None:
+    mounts = Path("/proc/self/mountinfo")
+    if in_image() and (option := mount_to_add(folder, os.fsdecode(mounts.read_bytes()))):
+        warning = (
+            f"Warning: {folder.resolve()} is not on a mount, so what is written there is lost with the container. "
+            f"Add {option} to `docker run`."
+        )
+        print(one_line(warning), file=sys.stderr)
 
 
 def mount_to_add(folder: Path, mounts: str) -> str | None:

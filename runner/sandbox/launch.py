@@ -187,7 +187,10 @@ def code_paths() -> dict[str, str]:
 def launch(
     module: str, settings: Any, *channels: socket.socket, stderr: int | None = None
 ) -> "subprocess.Popen[bytes]":
-    """Run `module.main(*descriptors)`. `settings` is the first frame on its standard input."""
+    """Run `module.main(*descriptors)`. `settings` is the first frame on its standard input.
+
+    It gets no site packages and no inherited environment, and reads nothing from the current folder.
+    """
     descriptors = [each.fileno() for each in channels]
     package_home = str(Path(__file__).parents[2])
     program = (
